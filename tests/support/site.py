@@ -124,10 +124,11 @@ class Site:
         assert code is None or result.code == code, result.text
         return result
 
-    def spawn(self, *arguments):
+    def spawn(self, *arguments, cwd=ROOT):
+        """Start the command in a process of its own, with the code that is in `cwd`."""
         command = [sys.executable, "-m", "archiver", *self.write_config(), *arguments]
         process = subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+            command, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
         )
         self.stack.enter_context(process)
         self.stack.callback(process.kill)
