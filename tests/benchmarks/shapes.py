@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from archiver.db.sql import ident, load, raw
 from archiver.sandbox import history
-from tests.support.site import FEBRUARY, JANUARY, MARCH
+from tests.support.site import FEBRUARY, JANUARY, MARCH, readings_query
 
 EPOCH_BOUNDS = (JANUARY, FEBRUARY, MARCH)
 ZABBIX = "itemid bigint NOT NULL, clock integer NOT NULL, value {} NOT NULL, ns integer NOT NULL"
@@ -32,20 +31,9 @@ class Shape:
             CREATE TABLE history_y2018m02 PARTITION OF history FOR VALUES FROM ('{february}') TO ('{march}')""")
         if self.indexed:
             connection.execute("CREATE INDEX ON history (itemid, clock)")
-        insert = load(
-            "sandbox/readings",
-            table=ident("history"),
-            start=JANUARY,
-            end=FEBRUARY,
-            step=self.step,
-            series=self.series,
-        ).as_string()
-        head, _, readings = insert.partition("\nSELECT")
+        readings = readings_query(JANUARY, FEBRUARY, self.step, self.series)
         connection.execute(
-            raw(
-                f"{head} SELECT {self.values} FROM (SELECT {readings}) AS r (itemid, clock, value,"
-                " ns)"
-            )
+            f"INSERT INTO history SELECT {self.values} FROM ({readings}) AS r (itemid, clock, value, ns)"
         )
         connection.execute("VACUUM ANALYZE history")
 

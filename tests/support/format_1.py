@@ -14,7 +14,6 @@ archiver never touches.
 """
 
 import signal
-import subprocess
 import sys
 from datetime import UTC, datetime
 

@@ -8,12 +8,14 @@ import sys
 import time
 from contextlib import ExitStack, closing, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from archiver import config
 from archiver.cli.main import invoke
 from archiver.cli.terminal import Terminal
 from archiver.db.context import Context
+from archiver.db.sql import ident, load
 from archiver.operations import nightly
 from archiver.sandbox import history
 from archiver.sandbox.pair import scratch_folder
@@ -37,12 +39,24 @@ class Result:
         return self.out + self.err
 
 
+def day(text):
+    return datetime.fromisoformat(text).replace(hour=3, tzinfo=UTC)
+
+
 def eventually(condition, seconds=30):
     give_up = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < give_up, "waited in vain"
         time.sleep(0.02)
     return result
+
+
+def readings_query(start, end, step, series):
+    """The SELECT with which the sandbox makes up its readings."""
+    insert = load(
+        "sandbox/readings", table=ident("history"), start=start, end=end, step=step, series=series
+    )
+    return "SELECT" + insert.as_string().partition("\nSELECT")[2]
 
 
 def create_database(server, name, options=""):

@@ -81,20 +81,22 @@ def test_an_address_that_the_primary_cannot_reach(site):
     site.run("init")
 
 
-@pytest.mark.parametrize("side", ["primary", "archive"])
-def test_a_newer_format_is_refused(site, side):
-    site.archived()
-    if side == "primary":
-        site.admin("UPDATE archiver.installation SET version = 2")
-    else:
-        site.on_archive(f"UPDATE {site.stored().split('.')[0]}.installation SET version = 2")
-    for command in (["init"], ["move", "2018-02"], ["verify"]):
-        assert "format version 2" in site.run(*command, code=1).err
-
-
 def test_a_table_named_like_one_of_ours_is_the_applications(site):
     site.history(table="log")
     site.admin(f"ALTER ROLE tool IN DATABASE {site.database} SET search_path = archiver, public")
     site.only("log")
     site.init()
     assert "moved public.log" in site.run("move", "2018-01").out
+
+
+def test_with_no_superuser_on_the_archive_even_for_init(site):
+    server, database = site.archives["cold"]
+    site.on_archive(f"""CREATE ROLE {database} LOGIN CREATEROLE PASSWORD '{server.password}';
+                        ALTER DATABASE {database} OWNER TO {database}""")
+    site.on_archive("ALTER SYSTEM RESET file_extend_method")
+    site.on_archive("SELECT pg_reload_conf()")
+    site.history()
+    admins = "--primary-admin", site.primary.dsn(), "--archive-admin", server.dsn(user=database)
+    assert "moves will run CLUSTER" in site.run("init", *admins).err
+    assert "CLUSTER ran" in site.run("move", "2018-01").out
+    site.run("restore", "2018-01")

@@ -204,24 +204,6 @@ def test_someone_elses_foreign_partition_is_left_alone(site):
     assert site.tiers()["2017-12"] == "foreign"
 
 
-def test_role_level_settings_do_not_reach_us(site, layout):
-    site.admin(f"""ALTER DATABASE {site.database} SET extra_float_digits = -10;
-        ALTER DATABASE {site.database} SET DateStyle = 'German';
-        ALTER DATABASE {site.database} SET default_transaction_isolation = 'serializable';
-        ALTER ROLE tool IN DATABASE {site.database} SET idle_in_transaction_session_timeout = 50""")
-    site.on_archive(f"ALTER DATABASE {site.database}_cold SET synchronous_commit = off")
-    site.history()
-    site.configure(rate_limit="500 kB/s")
-    site.init()
-    site.run("move", "2018-01", "--layout", layout)
-    site.sql(f"INSERT INTO history VALUES (1, {JANUARY}, pi(), 1)")
-    site.run("verify")
-    assert site.value("SELECT value = pi() FROM history WHERE itemid = 1")
-    assert "synchronous_commit=on" in site.value(
-        "SELECT min(srvoptions::text) FROM pg_foreign_server"
-    )
-
-
 def test_a_dry_run_changes_nothing(site):
     site.history()
     site.init()

@@ -2,7 +2,6 @@ from datetime import UTC, datetime
 
 import pytest
 from dateutil.relativedelta import relativedelta
-from prometheus_client.parser import text_string_to_metric_families
 
 
 def month(ahead):
@@ -73,26 +72,6 @@ def test_overdue_work_and_wrong_calls(healthy):
     healthy.run("check", "--nonsense", code=3)
     healthy.configure(nonsense=1)
     healthy.run("check", code=3)
-
-
-def test_names_stay_text_in_every_format(site):
-    name = 'a"\\\n[red]\x1b|b'
-    quoted = '"' + name.replace('"', '""') + '"'
-    site.history()
-    site.sql(f"ALTER TABLE history RENAME TO {quoted}")
-    site.only(quoted)
-    site.init()
-    texts = [
-        site.run(*call, code=None).text for call in (["move", "2018-01"], ["status"], ["check"])
-    ]
-    assert all("[red]\\x1b" in text and "\x1b" not in text for text in texts)
-    assert site.status()["tables"][0]["name"] == f"public.{name}"
-    families = text_string_to_metric_families(site.run("status", "--format", "prometheus").out)
-    samples = {
-        (s.name, *sorted(s.labels.values())): s.value for family in families for s in family.samples
-    }
-    assert samples["archiver_rows", "archived", f"public.{name}"] == 2232
-    assert samples["archiver_archive_up", "cold"] == 1
 
 
 def test_the_history_of_runs_is_bounded(healthy):

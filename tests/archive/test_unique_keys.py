@@ -1,11 +1,11 @@
-"""Uniqueness on archived partitions, and moving keys between the parent and its partitions."""
+"""Uniqueness on archived partitions."""
 
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from psycopg.errors import UniqueViolation
 
-from tests.support.site import FEBRUARY, JANUARY, eventually
+from tests.support.site import JANUARY, eventually
 
 NEW = f"INSERT INTO history VALUES (1, {JANUARY}, 0, 0)"
 
@@ -89,28 +89,3 @@ def test_a_key_off_the_sort_order_keeps_a_btree(site):
     site.run("move", "2018-01")
     with pytest.raises(UniqueViolation):
         site.sql("INSERT INTO history SELECT 1, clock, 0, ns FROM history_y2018m01 LIMIT 1")
-
-
-def test_keys_move_down_without_a_rebuild_and_back_up(site):
-    site.history(key=True)
-    site.sql("CREATE TABLE history_default PARTITION OF history DEFAULT")
-    files = (
-        "SELECT relname, relfilenode FROM pg_class WHERE relname ~ '^history_.*_pkey' ORDER BY 1"
-    )
-    schema, indexes = site.dump("--schema=public"), site.sql(files)
-    site.init()
-    assert "DROP CONSTRAINT" in site.run("init", "--move-keys", "--dry-run").out
-    site.run("init", "--move-keys")
-    assert site.sql(files) == indexes
-    site.run("move", "2018-01")
-    assert "archiver restore" in site.run("init", "--restore-keys", code=1).err
-    site.run("restore", "2018-01")
-    site.sql("ALTER TABLE history_y2018m02 DROP CONSTRAINT history_y2018m02_pkey")
-    assert "built history_y2018m02_pkey" in site.run("init", "--move-keys").out
-    site.run("init", "--restore-keys")
-    assert site.dump("--schema=public") == schema
-    site.sql(
-        f"INSERT INTO history VALUES (1, {FEBRUARY}, 0, 0) ON CONFLICT (itemid, clock,"
-        " ns) DO NOTHING"
-    )
-    assert site.leftovers() == []

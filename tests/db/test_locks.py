@@ -1,0 +1,64 @@
+"""Our locks never hold up the application, and keep a second archiver out."""
+
+import signal
+
+from tests.support.application import Application
+from tests.support.interruptions import slow_move
+from tests.support.proxy import PHASES
+from tests.support.site import JANUARY, eventually
+
+
+def test_a_second_process_is_told_who_holds_the_table(site):
+    process = slow_move(site)
+    assert f"pid {process.pid}" in site.run("move", "2018-02", code=1).err
+    assert "stuck" not in site.run("check", code=None).out
+
+
+def test_a_long_reader_makes_us_give_up_and_never_the_application(site):
+    site.history()
+    site.impatient()
+    site.init()
+    reader = site.connect()
+    reader.execute("BEGIN; SELECT count(*) FROM history; SELECT pg_sleep(1)")
+    application = Application(site)
+    with application.running():
+        assert f"process {reader.info.backend_pid}" in site.run("move", "2018-01", code=1).err
+    assert application.longest_lock_wait < 0.25
+    reader.execute("COMMIT")
+    site.run("move", "2018-01")
+    application.compare()
+    assert site.leftovers() == []
+
+
+def test_a_stalled_tool_loses_its_locks(site, network):
+    site.history()
+    site.init()
+    application = site.connect()
+    application.execute("SET lock_timeout = '2s'")
+
+    def stall():
+        process.send_signal(signal.SIGSTOP)
+        application.execute(f"INSERT INTO history VALUES (1, {JANUARY}, 1, 1)")
+        process.send_signal(signal.SIGCONT)
+
+    network.at(*PHASES["swap"], do=stall, deliver=True)
+    process = site.spawn("move", "2018-01")
+    assert process.wait(60) == 0, process.stdout.read()
+    assert site.value("SELECT count(*) FROM history_y2018m01 WHERE itemid = 1") == 1
+
+
+def test_autovacuum_is_ousted(site):
+    site.history(series=60)
+    site.init()
+    site.sql("""ALTER TABLE history_y2018m01 SET (autovacuum_vacuum_cost_delay = 100,
+                autovacuum_vacuum_cost_limit = 1); UPDATE history_y2018m01 SET ns = 0""")
+    site.admin("ALTER SYSTEM SET autovacuum_naptime = 1")
+    try:
+        site.admin("SELECT pg_reload_conf()")
+        vacuuming = "SELECT FROM pg_stat_progress_vacuum WHERE relid = 'history_y2018m01'::regclass"
+        eventually(lambda: site.admin(vacuuming + " AND datname = current_database()"), 60)
+        site.run("move", "2018-01")
+    finally:
+        site.admin("ALTER SYSTEM RESET autovacuum_naptime")
+        site.admin("SELECT pg_reload_conf()")
+    assert site.tiers()["2018-01"] == "archived"

@@ -1,0 +1,38 @@
+"""The copy: its rate, and when CLUSTER runs."""
+
+import time
+
+import pytest
+
+
+@pytest.mark.parametrize("setting", [{"cluster": "always"}, {"sort_on": "archive"}])
+def test_cluster_really_runs_and_orders_the_table(site, setting):
+    site.configure(**setting)
+    site.archived()
+    assert site.on_archive(
+        f"SELECT relfilenode <> oid FROM pg_class WHERE oid = '{site.stored()}'::regclass"
+    ) == [(True,)]
+    stored = site.on_archive(f"SELECT itemid, clock FROM {site.stored()} ORDER BY ctid")
+    assert stored == sorted(stored)
+    indexes = f"SELECT pg_get_indexdef(indexrelid) FROM pg_index WHERE indrelid = '{site.stored()}'::regclass"
+    assert ["USING brin (itemid, clock)" in text for (text,) in site.on_archive(indexes)] == [True]
+
+
+def test_rows_that_arrive_out_of_order_are_clustered(site):
+    site.history()
+    # The same name sorts one way on the primary and the other way on the archive.
+    site.sql("""CREATE TYPE kind AS ENUM ('a', 'b'); ALTER TABLE history ADD kind kind DEFAULT 'a';
+                UPDATE history SET kind = 'b' WHERE itemid = 10001""")
+    site.on_archive("CREATE TYPE kind AS ENUM ('b', 'a')")
+    site.configure(order_by=["kind", "clock"])
+    site.init()
+    assert "CLUSTER ran: the rows were not in order" in site.run("move", "2018-01").out
+
+
+def test_the_rate_limit_holds_the_copy_back(site):
+    site.history(series=10)  # 7,440 rows of 42 bytes
+    site.configure(rate_limit="200 kB/s")
+    site.init()
+    started = time.monotonic()
+    site.run("move", "2018-01")
+    assert time.monotonic() - started > 1.4
