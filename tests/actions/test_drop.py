@@ -1,5 +1,7 @@
 """Dropping partitions, and the trash."""
 
+from datetime import UTC, datetime
+
 from tests.support.application import Application
 from tests.support.site import IN_JANUARY, day
 
@@ -9,6 +11,7 @@ def test_the_trash(site, layout):
     stored = site.stored()
     site.configure(drop_after="1 month")
     assert "dropped" not in site.night(day("2018-02-28"))
+    assert site.tiers()["2018-01"] == "archived"
     site.night(day("2018-03-01"))
     assert site.tiers()["2018-01"] == "trash"
     assert site.value(f"SELECT count(*) FROM history WHERE {IN_JANUARY}") == 0
@@ -33,4 +36,6 @@ def test_a_long_reader_blocks_only_the_drop(site):
     with application.running():
         assert "gave up dropping public.history 2018-01" in site.run("run", code=1).err
     assert application.longest_lock_wait < 0.25
-    assert len(site.tiers()) == 6
+    tiers = site.tiers()
+    assert tiers["2018-01"] == tiers["2018-02"] == tiers[f"{datetime.now(UTC):%Y-%m}"] == "hot"
+    assert len(tiers) == 6

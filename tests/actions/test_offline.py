@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from psycopg.errors import UniqueViolation
 
@@ -5,10 +7,18 @@ from tests.support.proxy import PHASES
 from tests.support.site import IN_JANUARY, JANUARY
 
 
+def schema_of(site):
+    """A merge makes a new table on the archive, whose name ends in another id."""
+    return [
+        re.sub(r"(table_name '\w+_)[0-9a-f]+'", r"\1'", line)
+        for line in site.dump("--schema=public")
+    ]
+
+
 def test_an_outage(site, layout):
     site.archived(layout, key=True)
     site.run("move", "2018-02")
-    before, schema = site.rows(), site.dump("--schema=public")
+    before, schema = site.rows(), schema_of(site)
     taken = site.sql("SELECT itemid, clock, ns FROM history_y2018m01 LIMIT 1")[0]
     site.archive.stop()
     try:
@@ -29,7 +39,7 @@ def test_an_outage(site, layout):
         site.archive.start()
     assert "skipped 1 row" in site.run("online").out
     assert site.rows() == sorted([*before, f"(1,{JANUARY},0,0)"])
-    assert len(site.dump("--schema=public")) == len(schema)
+    assert schema_of(site) == schema
     site.run("verify")
     assert site.leftovers() == []
 

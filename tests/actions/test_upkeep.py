@@ -31,7 +31,7 @@ def test_clustering_swaps_the_btree_for_brin(site):
         site.night(day("2018-04-10"))
     assert site.value(methods.format("history_y2018m01")) == ["brin"]
     assert site.value(methods.format("history_y2018m02")) == ["brin", "btree"]
-    assert "brin" not in site.value(methods.format("history_y2018m05"))
+    assert site.value(methods.format("history_y2018m05")) == ["btree", "btree"]
 
 
 def test_late_rows_are_compacted_when_there_are_enough(site, layout):

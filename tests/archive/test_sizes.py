@@ -52,7 +52,8 @@ def test_a_configured_command_and_an_archive_that_does_not_compress(on_btrfs, si
     site.settings["archives"]["cold"]["compsize"] = f"env LC_ALL=C {shutil.which('compsize')}"
     site.init()
     site.run("move", "2018-01")
-    assert "not compressing" not in site.run("check", code=None).out
+    assert "not compressing" not in site.findings()
+    assert site.partitions()["2018-01"]["bytes_source"] == "compsize"
     [(path,)] = site.on_archive(f"SELECT pg_relation_filepath('{site.stored()}')")
     file = site.archive.data / path
     content = file.read_bytes()
@@ -63,7 +64,7 @@ def test_a_configured_command_and_an_archive_that_does_not_compress(on_btrfs, si
         ["dd", f"of={file}", "conv=notrunc,fsync", "status=none"], input=content, check=True
     )
     site.run("status", "--measure")
-    assert "not compressing public.history 2018-01" in site.run("check", code=None).out
+    assert "not compressing public.history 2018-01" in site.findings()
 
 
 def test_a_full_archive_disk(on_btrfs, site):

@@ -115,9 +115,7 @@ def test_what_the_table_has_carries_over(site):
 def test_refusals(plain, change, saying):
     plain.sql(change)
     before = plain.dump()
-    result = plain.run(*CONVERT, code=None)
-    assert result.code
-    assert saying in result.err
+    assert saying in plain.run(*CONVERT, code=2 if saying == "epoch" else 1).err
     assert plain.dump() == before
 
 

@@ -11,7 +11,7 @@ from tests.support.site import JANUARY, eventually
 def test_a_second_process_is_told_who_holds_the_table(site):
     process = slow_move(site)
     assert f"pid {process.pid}" in site.run("move", "2018-02", code=1).err
-    assert "stuck" not in site.run("check", code=None).out
+    assert "stuck" not in site.findings()
 
 
 def test_a_long_reader_makes_us_give_up_and_never_the_application(site):

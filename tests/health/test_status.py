@@ -10,9 +10,8 @@ def test_names_stay_text_in_every_format(site):
     site.sql(f"ALTER TABLE history RENAME TO {quoted}")
     site.only(quoted)
     site.init()
-    texts = [
-        site.run(*call, code=None).text for call in (["move", "2018-01"], ["status"], ["check"])
-    ]
+    results = site.run("move", "2018-01"), site.run("status"), site.run("check", code=2)
+    texts = [result.text for result in results]
     assert all("[red]\\x1b" in text and "\x1b" not in text for text in texts)
     assert site.status()["tables"][0]["name"] == f"public.{name}"
     families = text_string_to_metric_families(site.run("status", "--format", "prometheus").out)

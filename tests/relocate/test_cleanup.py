@@ -29,7 +29,7 @@ def test_backing_out(site, network, command):
     before = site.rows()
     killed_at(site, network, "catch-up", "move", "2018-01")
     assert site.leftovers() != []
-    assert "stuck" in site.run("check", code=None).out
+    assert "stuck" in site.findings()
     site.sql(f"ALTER TABLE history ADD extra int; UPDATE history SET extra = 1 WHERE {IN_JANUARY}")
     site.sql("ALTER TABLE history DROP extra")
     site.run(*command)

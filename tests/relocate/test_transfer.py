@@ -1,8 +1,8 @@
 """The copy: its rate, and when CLUSTER runs."""
 
-import time
-
 import pytest
+
+from tests.support.site import eventually
 
 
 @pytest.mark.parametrize("setting", [{"cluster": "always"}, {"sort_on": "archive"}])
@@ -30,9 +30,18 @@ def test_rows_that_arrive_out_of_order_are_clustered(site):
 
 
 def test_the_rate_limit_holds_the_copy_back(site):
-    site.history(series=10)  # 7,440 rows of 42 bytes
-    site.configure(rate_limit="200 kB/s")
+    """The yardstick is a whole move of as many rows, begun later and with no limit."""
+    for table in ("history", "unlimited"):
+        site.history(months=["2018-01"], series=100, table=table)
+        site.configure(table)
+    site.configure(rate_limit="1 kB/s")
     site.init()
-    started = time.monotonic()
-    site.run("move", "2018-01")
-    assert time.monotonic() - started > 1.4
+    received = (
+        "SELECT tuples_processed FROM pg_stat_progress_copy"
+        " WHERE datname = current_database() AND tuples_processed > 0"
+    )
+    site.spawn("move", "2018-01", "--table", "history")
+    eventually(lambda: site.on_archive(received))
+    assert "74,400 rows" in site.run("move", "2018-01", "--table", "unlimited").out
+    [(rows,)] = site.on_archive(received)
+    assert rows < 74_400 / 2

@@ -41,8 +41,14 @@ class Network:
         return make_conninfo(dsn, port=listener.getsockname()[1], sslmode="disable")
 
     def at(self, *markers, do, delay=0, deliver=False):
+        self.require_fired()
         self.tripwire = Tripwire(markers, do, delay, deliver)
         return self.tripwire
+
+    def require_fired(self):
+        """A test whose fault never came has proven nothing."""
+        waiting = self.tripwire
+        assert not waiting or waiting.delay < 0, f"archiver never got past {waiting.markers}"
 
     def cut(self):
         for end in list(self._sockets):
@@ -108,6 +114,7 @@ def intercepted(site):
         yield network
     finally:
         network.close()
+    network.require_fired()
 
 
 # What archiver says as it enters each phase of a relocation.

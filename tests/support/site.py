@@ -135,7 +135,7 @@ class Site:
         with redirect_stdout(out), redirect_stderr(err):
             result = Result(invoke([*self.write_config(), *arguments]), "", "")
         result.out, result.err = out.getvalue(), err.getvalue()
-        assert code is None or result.code == code, result.text
+        assert result.code == code, result.text
         return result
 
     def spawn(self, *arguments, cwd=ROOT):
@@ -165,6 +165,14 @@ class Site:
 
     def status(self):
         return json.loads(self.run("status", "--format", "json").out)
+
+    def findings(self):
+        """All that `check` says of a table that has no partition for the present."""
+        out = self.run("check", code=2).out
+        assert "has no partition for the present" in out
+        # This comes last, so no error has cut the checks short.
+        assert "archive cold: transaction ID age" in out
+        return out
 
     def partitions(self):
         return {p["period"]: p for p in self.status()["tables"][0]["partitions"]}
