@@ -41,3 +41,15 @@ def test_a_reader_with_an_old_remote_snapshot_sees_every_row(site, network, touc
     network.at(*PHASES["index"], do=open_snapshot)
     site.run("move", "2018-01", "--table", "history", code=0 if touched == "other" else 1)
     assert reader.execute(f"SELECT count(*) FROM history WHERE {IN_JANUARY}").fetchone() == (2233,)
+
+
+def test_work_that_another_archiver_has_abandoned_is_not_swapped_in(site, network):
+    """Abandoning begins with this mark, and goes on to drop the copy."""
+    site.history()
+    site.init()
+    before = site.dump("--schema=public"), site.rows()
+    mark = "UPDATE archiver.attempts SET state = 'abandoned'"
+    network.at(*PHASES["catch-up"], do=lambda: site.admin(mark))
+    assert "another archiver has abandoned" in site.run("move", "2018-01", code=1).err
+    assert (site.dump("--schema=public"), site.rows()) == before
+    assert site.leftovers() == []

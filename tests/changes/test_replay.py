@@ -12,3 +12,27 @@ def test_deleting_some_of_many_duplicates(site, network, layout):
     network.at(*PHASES["index"], do=lambda: site.sql(two))
     site.run("move", "2018-01", "--layout", layout)
     assert site.value("SELECT count(*) FROM history WHERE itemid = 1") == 3
+
+
+def test_a_copy_that_lacks_a_deleted_row_is_never_swapped_in(site, network, layout):
+    """The copy loses a row after its proof, and the application then deletes that very row."""
+    site.history()
+    site.init()
+    expected = []
+
+    def lose_and_delete():
+        [(copy,)] = site.on_archive(
+            "SELECT oid::regclass::text FROM pg_class WHERE relname ~ '^history_y2018m01_[0-9a-f]+$'"
+        )
+        assert site.on_archive(f"DELETE FROM {copy} WHERE clock = {JANUARY}") == 1
+        assert site.sql(f"DELETE FROM history WHERE clock < {JANUARY + 3600}") == 3
+        expected.extend(site.rows())
+
+    network.at(*PHASES["catch-up"], do=lose_and_delete)
+    error = site.run("move", "2018-01", "--layout", layout, code=1).err
+    assert "the copy has 2 of the 3 rows that were deleted meanwhile" in error
+    assert site.tiers()["2018-01"] == "hot"
+    assert site.rows() == expected
+    assert site.leftovers() == []
+    site.run("move", "2018-01", "--layout", layout)
+    assert site.rows() == expected
