@@ -13,7 +13,9 @@ def partition(ahead):
 
 
 @pytest.fixture
-def healthy(site):
+def healthy(site, servers):
+    if servers.no_btrfs:  # compsize would rightly find that the archive does not compress
+        site.settings["archives"]["cold"]["compsize"] = "no-such-program"
     site.history(months=[month(n) for n in (-4, -3, -2, -1, 0)], series=1, key=True)
     site.configure(archive_after="3 months")
     site.init("--move-keys")

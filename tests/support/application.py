@@ -100,9 +100,17 @@ class Application:
             self.shadows[series] = in_doubt.pop()
             self.statements += 1
 
+        def settle_at_last():
+            try:
+                settle(self.site.sql)
+            except psycopg.Error:
+                if not self.outages:
+                    raise
+            return not in_doubt
+
         self._until_stopped(step)
         if in_doubt:
-            settle(self.site.sql)
+            eventually(settle_at_last, 120)  # a server may still be recovering
 
     def _change(self, rng, series):
         shadow = self.shadows[series]

@@ -17,14 +17,19 @@ class Tripwire:
         self.fired = threading.Event()
         self._lock = threading.Lock()
 
+    @property
+    def tripped(self):
+        """Whether the action has begun. `fired` is set once it has ended."""
+        return self.delay < 0
+
     def is_due(self, message):
         with self._lock:
             if self.markers and self.markers[0] in message:
                 self.markers.pop(0)
-            if self.markers or self.delay < 0:
+            if self.markers or self.tripped:
                 return False
             self.delay -= 1
-            return self.delay < 0
+            return self.tripped
 
 
 class Network:
@@ -48,7 +53,7 @@ class Network:
     def require_fired(self):
         """A test whose fault never came has proven nothing."""
         waiting = self.tripwire
-        assert not waiting or waiting.delay < 0, f"archiver never got past {waiting.markers}"
+        assert not waiting or waiting.tripped, f"archiver never got past {waiting.markers}"
 
     def cut(self):
         for end in list(self._sockets):

@@ -47,7 +47,8 @@ def survive(site, network, application, command, markers, fault, rng):
         tripwire = network.at(*markers, do=strike, delay=delay, deliver=rng.random() < 0.5)
         process = site.spawn(*command)
         output = process.communicate(timeout=120)[0]
-        assert tripwire.fired.wait(30), output
+        assert tripwire.tripped, output
+        tripwire.fired.wait()  # a crashed server syncs all its files, which a busy disk drags out
         assert "Traceback" not in output
     application.outages = False
     with application.running():
