@@ -2,7 +2,10 @@
 
 
 class ArchiverError(Exception):
-    """The command failed or was refused."""
+    """The command failed or was refused.
+
+    `message` says what happened, `detail` why, and `hint` what to do about it.
+    """
 
     exit_code = 1
 
@@ -21,18 +24,6 @@ class ConfigError(ArchiverError):
     """The call or the configuration is wrong."""
 
     exit_code = 2
-
-
-class DatabaseError(ArchiverError):
-    """A server rejected a statement."""
-
-    sqlstate = ""
-
-
-class UnreachableError(DatabaseError):
-    """A server cannot be reached, rejects our login, or went away."""
-
-    server: str | None = None  # the name of an archive, or None for the primary
 
 
 class DamageError(ArchiverError):

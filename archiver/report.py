@@ -8,6 +8,8 @@ from archiver.errors import ArchiverError
 
 
 class Reporter(Protocol):
+    """The terminal implements this. Results go to stdout, and all else to stderr."""
+
     def result(self, text: str) -> None:
         """Something was done, or found to be so already."""
 
@@ -28,6 +30,7 @@ class Reporter(Protocol):
 
 
 def size(count: float) -> str:
+    """Bytes for people, such as 11.1 MB."""
     for unit in ("B", "kB", "MB", "GB"):
         if count < 1000:
             return f"{count:.{0 if unit == 'B' or count >= 100 else 1}f} {unit}"

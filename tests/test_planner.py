@@ -9,13 +9,13 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from archiver.catalog.estate import Observed
-from archiver.catalog.tables import Bounds, Found, Partition, Table
+from archiver.actions.planner import plan
+from archiver.archive.overview import TableState
 from archiver.config import Config
 from archiver.db.sql import Name, derived
 from archiver.errors import ConfigError
 from archiver.periods import END, Calendar, Key, Period, Span
-from archiver.planner import bounds_for, plan
+from archiver.tables.model import Bounds, ConfiguredTable, Partition, Table
 
 KEYS = [Key("t", kind) for kind in ("int4", "timestamp", "timestamptz", "date")]
 KEYS += [Key("t", "int8", epoch) for epoch in ("s", "ms", "us", "ns")]
@@ -43,15 +43,15 @@ def table_of(calendar, **settings):
     config = Config.model_validate(
         {"primary": {"dsn": ""}, "archives": {"cold": {"dsn": ""}}, "tables": {"t": settings}}
     )
-    found = Found(config.tables["t"], Name("public", "t"), 1, "p", "t", "UTC")
+    found = ConfiguredTable(config.tables["t"], Name("public", "t"), 1, "p", 1, "UTC")
     return config, Table(found, None, calendar, ())
 
 
 def with_created(table, actions):
     """The table after the plan's creations, with bounds that have been through the key's type."""
     for action in actions:
-        if action.kind in ("create", "rehome"):
-            bound = bounds_for(table, action.span).clause()
+        if action.verb in ("create", "rehome"):
+            bound = table.bounds_for(action.span).clause()
             new = Partition(table.name, bound, Bounds.parse(bound).span(table.key))
             table = replace(
                 table, partitions=tuple(sorted([*table.partitions, new], key=lambda p: p.span))
@@ -94,12 +94,12 @@ def test_nights_leave_no_gap_and_no_overlap(calendar, now, pauses):
     config, table = table_of(calendar)
     for days in [0, *pauses]:
         now += timedelta(days=days)
-        table = with_created(table, plan(config, [Observed(table)], now))
+        table = with_created(table, plan(config, [TableState(table)], now))
         spans = [partition.span for partition in table.partitions]
         assert all(one.end == other.start for one, other in pairwise(spans))
         assert all(span == calendar.period_at(span.start) for span in spans)
         assert spans[-1] == calendar.period_at(calendar.now(now), 3)
-        assert not [a for a in plan(config, [Observed(table)], now) if a.kind == "create"]
+        assert not [a for a in plan(config, [TableState(table)], now) if a.verb == "create"]
 
 
 @given(calendars, instants)
@@ -112,23 +112,23 @@ def test_the_calendar_is_read_from_the_bounds(calendar, instant):
 @given(calendars, instants, st.integers(1, 900))
 def test_only_what_is_wholly_past_drop_after_goes(calendar, now, days):
     config, table = table_of(calendar, drop_after="100 days", archive_after="40 days", premake=20)
-    table = with_created(table, plan(config, [Observed(table)], now))
+    table = with_created(table, plan(config, [TableState(table)], now))
     later = min(now + timedelta(days=days), datetime(2037, 6, 1, tzinfo=UTC))
-    for action in plan(config, [Observed(table)], later):
+    for action in plan(config, [TableState(table)], later):
         age = calendar.now(later) - action.span.end
         if abs(age - timedelta(days=100)) > timedelta(hours=1):  # days are local ones
-            assert (action.kind == "drop") == (age > timedelta(days=100))
-        if action.kind == "move":
+            assert (action.verb == "drop") == (age > timedelta(days=100))
+        if action.verb == "move":
             assert age >= timedelta(days=40, hours=-1)
 
 
 def test_the_end_of_32_bit_epochs():
     config, table = table_of(Calendar(KEYS[0]))
-    table = with_created(table, plan(config, [Observed(table)], datetime(2037, 12, 5, tzinfo=UTC)))
+    table = with_created(table, plan(config, [TableState(table)], datetime(2037, 12, 5, tzinfo=UTC)))
     assert table.partitions[-1].bound == "FOR VALUES FROM ('2145916800') TO (MAXVALUE)"
     assert table.partitions[-1].span.end == END
     assert "create" not in [
-        a.kind for a in plan(config, [Observed(table)], datetime(2038, 3, 1, tzinfo=UTC))
+        a.verb for a in plan(config, [TableState(table)], datetime(2038, 3, 1, tzinfo=UTC))
     ]
 
 
@@ -154,8 +154,8 @@ def test_the_most_urgent_comes_first():
         Partition(table.name, "", HELSINKI.period_at(now, n), xid_age=age)
         for n, age in ages.items()
     ]
-    actions = plan(config, [Observed(replace(table, partitions=tuple(old)))], now)
-    assert [(a.kind, HELSINKI.label(a.span)) for a in actions] == [
+    actions = plan(config, [TableState(replace(table, partitions=tuple(old)))], now)
+    assert [(a.verb, HELSINKI.label(a.span)) for a in actions] == [
         ("create", "2020-06"),
         ("create", "2020-07"),
         ("create", "2020-05"),

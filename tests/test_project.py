@@ -18,17 +18,24 @@ from tests.support.site import ROOT
 LAYERS = [
     "cli",
     "sandbox",
-    "operations",
+    "commands",
+    "setup",
+    "actions",
     "health",
+    "convert",
     "relocate",
-    "planner",
-    "layouts",
+    "changes",
+    "archive",
+    "schema",
+    "tables",
+    "journal",
     "catalog",
     "db",
     "config",
     "periods",
     "report",
     "errors",
+    "discovery",
 ]
 
 

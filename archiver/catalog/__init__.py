@@ -1,1 +1,1 @@
-"""What the servers hold, as frozen dataclasses: their catalogs, our journal, their files."""
+"""Reading the servers into frozen dataclasses. Nothing here changes anything."""

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from archiver.db.session import Session
-from archiver.db.sql import Name, fingerprint, ident, load
+from archiver.db import Session
+from archiver.db.sql import Name, Sql, fingerprint, ident, load, raw, sql
 from archiver.errors import DisturbedError
 
 T = TypeVar("T")
@@ -38,6 +38,11 @@ class Column:
     options: tuple[str, ...]
     comment: str | None
     remote: str | None  # on a foreign table of ours, the column that it reads on the archive
+
+    @property
+    def collate(self) -> Sql:
+        """The COLLATE clause, if it needs one."""
+        return raw(f"COLLATE {self.collation}" if self.collation else "")
 
     @property
     def comparable(self) -> bool:
@@ -173,6 +178,8 @@ def follow_renames(indexes: Iterable[Index], names: Mapping[str, str | None]) ->
 
 @dataclass(frozen=True)
 class Definition:
+    """All about a relation that has to survive its replacement."""
+
     oid: int
     name: Name
     kind: str  # pg_class.relkind
@@ -206,7 +213,7 @@ class Definition:
         return ColumnNames(self.oid, {column.name: column.number for column in self.columns})
 
     @property
-    def shape(self) -> str:
+    def schema_hash(self) -> str:
         """Changes when an archived copy would no longer hold or enforce the same."""
         columns = [
             (c.name, c.type, c.collation, c.not_null, bool(c.generated)) for c in self.columns
@@ -215,10 +222,15 @@ class Definition:
 
 
 def describe(session: Session, relation: Name) -> Definition:
+    """Read a relation's definition. Raises DisturbedError if it has gone."""
     found = session.value(load("catalog/definition", relation=relation.quoted))
     if found is None:
-        raise DisturbedError(f"{relation} no longer exists on {session.server}")
+        raise DisturbedError(f"{relation} no longer exists on {session.label}")
     return parse(Definition, found)
+
+
+def exists(session: Session, relation: Name) -> bool:
+    return bool(session.value(sql("SELECT to_regclass({}) IS NOT NULL", relation.quoted)))
 
 
 def parse(kind: type[T], data: object) -> T:

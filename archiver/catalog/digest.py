@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from archiver.catalog.definition import Column
-from archiver.db.session import Session
+from archiver.db import Session
 from archiver.db.sql import Sql, ident, join, raw, sql
 
 # PostgreSQL's hash functions are stable across versions, as hash partitions need. They treat
@@ -42,6 +42,7 @@ class Digest:
         return Digest(self.rows + other.rows, self.checksum + other.checksum)
 
     def difference(self, expected: "Digest") -> str:
+        """In words, how this differs from what was expected."""
         if self.rows != expected.rows:
             return f"{self.rows:,} rows where there should be {expected.rows:,}"
         return f"the right number of rows ({self.rows:,}), but other values"
@@ -51,9 +52,9 @@ def row_hash(columns: Sequence[Column]) -> Sql:
     # By name, so that the order of the columns does not matter either.
     hashes = [
         sql(
-            "coalesce({hash}, hashint4extended(-{n}, 0))",
-            hash=sql(_HASHES.get(column.base, _ANY_OTHER), value=ident(column.name), n=n),
-            n=n,
+            "coalesce({}, hashint4extended(-{}, 0))",
+            sql(_HASHES.get(column.base, _ANY_OTHER), value=ident(column.name), n=n),
+            n,
         )
         for n, column in enumerate(sorted(columns, key=lambda column: column.name), start=1)
     ]
@@ -68,10 +69,8 @@ def digest(
     sums = (
         sql("sum({weight}), sum({weight} * {hash}::numeric)", weight=ident(weight), hash=hashed)
         if weight
-        else join([raw("count(*)"), sql("sum({hash})", hash=hashed)])
+        else join([raw("count(*)"), sql("sum({})", hashed)])
     )
-    query = sql(
-        "SELECT * FROM (SELECT {sums} FROM {rows}) AS d (rows, checksum)", sums=sums, rows=rows
-    )
+    query = sql("SELECT * FROM (SELECT {} FROM {}) AS d (rows, checksum)", sums, rows)
     found = session.row(query)
     return Digest(int(found.rows or 0), int(found.checksum or 0))

@@ -1,11 +1,9 @@
-"""Facts about a whole server, and about all that we keep on an archive."""
+"""Facts about a whole server."""
 
 from dataclasses import dataclass
-from datetime import datetime
 
-from archiver.config import LayoutName
-from archiver.db.session import Session
-from archiver.db.sql import ident, load
+from archiver.db import Session
+from archiver.db.sql import load
 
 
 @dataclass(frozen=True)
@@ -23,27 +21,3 @@ class Facts:
 
 def facts(session: Session) -> Facts:
     return Facts(*session.row(load("catalog/server")))
-
-
-@dataclass(frozen=True)
-class Stored:
-    """An archived table, as its archive sees it."""
-
-    name: str
-    layout: LayoutName
-    parent: str
-    bound: str
-    was_live: bool
-    exists: bool
-    bytes: int
-    writes: int
-    net_rows: int  # inserted less deleted
-    last_write: datetime | None
-    loose_rows: int  # kept outside the layout's compact form
-    unanalyzed: bool
-    tables: list[str]
-
-
-def inventory(session: Session, namespace: str) -> dict[str, Stored]:
-    query = load("archive/inventory", schema=ident(namespace), namespace=namespace)
-    return {row.name: Stored(*row) for row in session.rows(query)}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from archiver.db.session import Session
+from archiver.db import Session
 from archiver.db.sql import Name, Sql, ident, join, load, raw, sql
 from archiver.errors import ArchiverError
 
@@ -31,31 +31,41 @@ def lacks_labels(archive: Session, enums: list[UserType]) -> bool:
     return any(set(enum.labels) - set(present.get(enum.name, ())) for enum in enums)
 
 
+def enums_of(session: Session, table: Name) -> list[UserType]:
+    return [found for found in used_by(session, table) if found.kind == "enum"]
+
+
 def missing(archive: Session, wanted: list[UserType]) -> list[Sql]:
     """The statements that give an archive the wanted types."""
     present = {t.name: t for t in _describe(archive, [t.name.quoted for t in wanted])}
-    return [step for t in wanted for step in _supply(archive, t, present.get(t.name))]
+    return [step for t in wanted for step in _statements(archive, t, present.get(t.name))]
 
 
-def _supply(archive: Session, wanted: UserType, present: UserType | None) -> Iterator[Sql]:
+def supply(archive: Session, wanted: list[UserType]) -> None:
+    """Give an archive the wanted types and labels, each in a transaction of its own."""
+    for statement in missing(archive, wanted):
+        archive.execute(statement)
+
+
+def _statements(archive: Session, wanted: UserType, present: UserType | None) -> Iterator[Sql]:
     name = wanted.name
     if present is None and wanted.kind != "other":
-        yield sql("CREATE SCHEMA IF NOT EXISTS {schema}", schema=ident(name.schema))
-        labels = join(sql("{label}", label=label) for label in wanted.labels)
+        yield sql("CREATE SCHEMA IF NOT EXISTS {}", ident(name.schema))
+        labels = join(sql("{}", label) for label in wanted.labels)
         yield sql(
-            "CREATE {kind} {name} AS {body}",
-            kind=raw("DOMAIN" if wanted.kind == "domain" else "TYPE"),
-            name=name,
-            body=sql("ENUM ({labels})", labels=labels) if wanted.text is None else raw(wanted.text),
+            "CREATE {} {} AS {}",
+            raw("DOMAIN" if wanted.kind == "domain" else "TYPE"),
+            name,
+            sql("ENUM ({})", labels) if wanted.text is None else raw(wanted.text),
         )
     elif present is None:
         raise ArchiverError(
-            f"{archive.server} lacks the type {name}",
+            f"{archive.label} lacks the type {name}",
             hint="create it there, or install the extension that has it in the same schema",
         )
     elif (present.kind, present.text) != (wanted.kind, wanted.text):
         raise ArchiverError(
-            f"the type {name} is defined differently on {archive.server}",
+            f"the type {name} is defined differently on {archive.label}",
             detail=f"primary: {wanted.text or wanted.kind}\n"
             f"archive: {present.text or present.kind}",
             hint="alter it there to match, or give this primary an archive database of its own",
@@ -64,7 +74,7 @@ def _supply(archive: Session, wanted: UserType, present: UserType | None) -> Ite
         present.labels
     ):
         raise ArchiverError(
-            f"the enum {name} has a label on {archive.server} that it lacks here: {min(gone)}",
+            f"the enum {name} has a label on {archive.label} that it lacks here: {min(gone)}",
             hint="if it was renamed, rename it there too and run `archiver compact"
             " --accept-damage`; if it is another primary's, use another archive database",
         )
@@ -72,7 +82,7 @@ def _supply(archive: Session, wanted: UserType, present: UserType | None) -> Ite
         following = None
         for label in reversed(wanted.labels):
             if label not in present.labels:
-                position = raw("") if following is None else sql("BEFORE {at}", at=following)
+                position = raw("") if following is None else sql("BEFORE {}", following)
                 add = "ALTER TYPE {name} ADD VALUE {label} {position}"
                 yield sql(add, name=name, label=label, position=position)
             following = label

@@ -1,1 +1,1 @@
-"""The commands and their rendering. No SQL, no decisions."""
+"""Options and rendering. Each module here that defines `command` is a command of its name."""

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import click
 
-from archiver.cli import preparing, relocating, routine
 from archiver.cli.terminal import Terminal
+from archiver.discovery import modules_of
 from archiver.errors import ArchiverError
 from archiver.health.finding import Level
 
 
 @click.group(
-    commands=[*preparing.COMMANDS, *routine.COMMANDS, *relocating.COMMANDS],
+    commands=[m.command for m in modules_of("archiver.cli") if hasattr(m, "command")],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.option(
@@ -39,6 +39,7 @@ def cli(config: Path | None) -> None:
 
 
 def invoke(arguments: list[str]) -> int:
+    """Run one command line, and return its exit code."""
     called: list[str] = []
     try:
         return int(cli.main(arguments, "archiver", standalone_mode=False, obj=called) or 0)

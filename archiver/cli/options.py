@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from typing import Any
 
 import click
 
 from archiver import config
 from archiver.cli.terminal import Terminal
-from archiver.db.context import Context
+from archiver.commands.selection import Selection
+from archiver.db import Context
 from archiver.errors import ConfigError
 from archiver.periods import Period
 
@@ -52,6 +54,16 @@ accept_damage = click.option(
 
 @contextmanager
 def connected(*, quiet: bool = False, now: datetime | None = None) -> Iterator[Context]:
+    """A Context for the configuration that the command line names."""
     path = click.get_current_context().find_root().params["config"]
     with Context(config.load(path), Terminal(quiet=quiet), now) as context:
         yield context
+
+
+def on_selection(command: Callable[..., int], **given: Any) -> int:
+    """Call a command with the context, the Selection that was given, and its other options."""
+    selection = Selection(
+        given.pop("period", None), given.pop("table"), given.pop("dry_run", False)
+    )
+    with connected() as context:
+        return command(context, selection, **given)

@@ -1,31 +1,40 @@
-"""What every operation works with: the configuration, the sessions and the operator's ear."""
+"""What every command works with: the configuration, the sessions and the reporter."""
 
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
-from typing import Literal, Self, TypeVar
+from enum import Enum, auto
+from typing import Self, TypeVar
 
 from archiver.config import Config
+from archiver.db.server import PRIMARY, ServerId
 from archiver.db.session import Session
 from archiver.report import Reporter
 
 T = TypeVar("T")
 U = TypeVar("U")
 
-# main reads catalogs and holds the advisory lock, locker takes the locks that the application
-# feels, reader and writer are the ends of a copy, helper works beside them, watcher guards them.
-Purpose = Literal["main", "locker", "reader", "writer", "helper", "watcher"]
+
+class Purpose(Enum):
+    """What a session is for. Each server has at most one session for each purpose."""
+
+    MAIN = auto()  # reads catalogs and holds the advisory locks
+    LOCKER = auto()  # takes the locks that the application feels
+    READER = auto()  # the source of a copy, and other long work
+    WRITER = auto()  # the target of a copy
+    HELPER = auto()  # works beside those two
+    WATCHER = auto()  # ends them if the application comes to wait
 
 
 class Context:
-    """Wherever a server is named, None is the primary and text is the name of an archive."""
+    """Owns the sessions of one thread of work, and closes them when its `with` block ends."""
 
     def __init__(self, config: Config, report: Reporter, now: datetime | None = None) -> None:
         self.config = config
         self.report = report
         self.now = now or datetime.now(UTC)
-        self._sessions: dict[tuple[str | None, Purpose], Session] = {}
+        self._sessions: dict[tuple[ServerId, Purpose], Session] = {}
         self._interrupted = threading.Event()
 
     def __enter__(self) -> Self:
@@ -37,11 +46,11 @@ class Context:
 
     @property
     def primary(self) -> Session:
-        return self.session(None)
+        return self.session(PRIMARY)
 
-    def session(self, server: str | None, purpose: Purpose = "main") -> Session:
+    def session(self, server: ServerId, purpose: Purpose = Purpose.MAIN) -> Session:
         if (server, purpose) not in self._sessions:
-            if server is None:
+            if server is PRIMARY:
                 dsn = self.config.primary.dsn
             else:
                 dsn = self.config.archives[self.config.archive_name(server)].dsn
@@ -53,7 +62,7 @@ class Context:
     def reset(self) -> None:
         """After a failure: end all work in flight, but keep the advisory locks if they live."""
         for (_, purpose), session in self._sessions.items():
-            if purpose != "main" or session.broken:
+            if purpose is not Purpose.MAIN or session.broken:
                 session.close()
 
     def interrupt(self) -> None:
@@ -64,14 +73,18 @@ class Context:
             session.cancel()
 
     def pause(self, seconds: float) -> None:
+        """Sleep, unless the work is interrupted."""
         if self._interrupted.wait(seconds):
             raise KeyboardInterrupt
 
 
-def together(
+def in_parallel(
     here: Callable[[], T], beside: Callable[[], U], sessions: Sequence[Session]
 ) -> tuple[T, U]:
-    """Do two things at once. `beside` works on `sessions`, which a failure here cancels."""
+    """Run `here` in this thread and `beside` in another, and return both results.
+
+    `beside` must do its work on `sessions`, which are cancelled if `here` fails.
+    """
     with ThreadPoolExecutor(1) as pool:
         future = pool.submit(beside)
         try:

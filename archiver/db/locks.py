@@ -1,4 +1,9 @@
-"""Every lock that the application could feel is taken here. We wait for it; it never does."""
+"""Every lock that the application could feel is taken here.
+
+A statement that waits for our lock waits at most lock_budget. Short work goes through `with_locks`,
+which rolls back and tries again when it overruns. Long work goes inside `giving_way`, which ends it
+as soon as someone waits for it.
+"""
 
 import random
 import threading
@@ -7,10 +12,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Literal, TypeVar
 
-from archiver.db.context import Context
-from archiver.db.session import QUERY_CANCELED, Session
+from psycopg import errors
+
+from archiver.db.context import Context, Purpose
+from archiver.db.server import PRIMARY, DatabaseError, ServerId
+from archiver.db.session import Session
 from archiver.db.sql import Name, Sql, join, load, raw, sql
-from archiver.errors import ArchiverError, BusyError, DatabaseError, DisturbedError
+from archiver.errors import ArchiverError, BusyError, DisturbedError
 
 T = TypeVar("T")
 Mode = Literal["SHARE UPDATE EXCLUSIVE", "SHARE ROW EXCLUSIVE", "ACCESS EXCLUSIVE"]
@@ -21,20 +29,19 @@ _COMPATIBLE: dict[Mode, list[str]] = {
     "SHARE ROW EXCLUSIVE": ["AccessShareLock", "RowShareLock"],
     "ACCESS EXCLUSIVE": [],
 }
-_TRY_AGAIN = (QUERY_CANCELED, "55P03", "40P01")  # timed out, lock not available, deadlock
-_IDLE_TOO_LONG = "25P03"
+_TRY_AGAIN = (errors.QueryCanceled, errors.LockNotAvailable, errors.DeadlockDetected)
 # The rest of the budget is for the commit, and for the waiting statement's own work.
 _USABLE_BUDGET = 0.6
 _ADVISORY_CLASS = 0x61726368
 
 
-def briefly(
+def with_locks(
     context: Context,
     doing: str,
     relations: Sequence[Name],
     work: Callable[[Session], T],
     *,
-    server: str | None = None,
+    server: ServerId = PRIMARY,
     mode: Mode = "ACCESS EXCLUSIVE",
     before: Callable[[], object] = lambda: None,
     patience: float | None = None,
@@ -44,7 +51,7 @@ def briefly(
     A try that overruns is rolled back and repeated, after `before`, until patience runs out.
     `work` may raise BusyError to ask for another try.
     """
-    session = context.session(server, "locker")
+    session = context.session(server, Purpose.LOCKER)
     limits = context.config.primary
     give_up = time.monotonic() + (limits.lock_patience if patience is None else patience)
     pause = 0.05
@@ -59,15 +66,15 @@ def briefly(
         pause = min(pause * 1.5, 1)
 
 
-def run_briefly(
+def run_with_locks(
     context: Context,
     doing: str,
     relations: Sequence[Name],
     *statements: Sql,
-    server: str | None = None,
+    server: ServerId = PRIMARY,
 ) -> None:
-    """`briefly`, for work that is only a list of statements."""
-    briefly(context, doing, relations, lambda session: session.run(*statements), server=server)
+    """`with_locks`, for work that is only a list of statements."""
+    with_locks(context, doing, relations, lambda session: session.run(*statements), server=server)
 
 
 def _try(
@@ -81,7 +88,7 @@ def _try(
     # The application would queue behind our request, so do not ask while it is hopeless.
     refuse_holders(session, relations, _COMPATIBLE[mode], older_than=max(1, budget))
     lockable = session.column(load("locks/lockable", relations=names))
-    tables = join(sql("ONLY {table}", table=raw(name)) for name in lockable)
+    tables = join(sql("ONLY {}", raw(name)) for name in lockable)
     busy = BusyError(
         f"other sessions kept {relations[0]} locked",
         hint="try again when it is quieter, or raise lock_patience",
@@ -93,7 +100,7 @@ def _try(
                 session.execute(load("locks/oust_autovacuum", tables=tables))
             session.deadline = time.monotonic() + budget
             if lockable:
-                session.execute(sql("LOCK {tables} IN {mode} MODE", tables=tables, mode=raw(mode)))
+                session.execute(sql("LOCK {} IN {} MODE", tables, raw(mode)))
             busy = BusyError(
                 f"the work on {relations[0]} did not fit in the lock budget",
                 hint="try again when it is quieter, or raise lock_budget",
@@ -108,9 +115,9 @@ def _try(
             return result
         except DatabaseError as error:
             overdue = session.deadline is not None and time.monotonic() > session.deadline
-            if error.sqlstate == _IDLE_TOO_LONG or (session.broken and overdue):
+            if error.is_a(errors.IdleInTransactionSessionTimeout) or (session.broken and overdue):
                 session.close()
-            elif error.sqlstate not in _TRY_AGAIN or session.interrupted:
+            elif not error.is_a(*_TRY_AGAIN) or session.interrupted:
                 raise
             raise busy from error
         finally:
@@ -131,10 +138,13 @@ def refuse_holders(
 
 
 @contextmanager
-def yielding(context: Context, *sessions: Session) -> Iterator[None]:
-    """For long work on the primary: end it at once if the application comes to wait for it."""
-    pids = [session.pid for session in sessions if session.archive is None]
-    watcher = context.session(None, "watcher")
+def giving_way(context: Context, *sessions: Session) -> Iterator[None]:
+    """End the work of these sessions at once if the application comes to wait for it.
+
+    Raises DisturbedError if that happened. Only sessions on the primary are watched.
+    """
+    pids = [session.pid for session in sessions if session.server is PRIMARY]
+    watcher = context.session(PRIMARY, Purpose.WATCHER)
     done, yielded = threading.Event(), threading.Event()
 
     def watch() -> None:
@@ -165,19 +175,19 @@ def yielding(context: Context, *sessions: Session) -> Iterator[None]:
 
 
 def holder(session: Session, oid: int) -> str | None:
-    """The archiver that is at work on a table."""
+    """A description of the archiver that has claimed a table, if one has."""
     found: str | None = session.value(load("locks/advisory_holder", high=_ADVISORY_CLASS, low=oid))
     return found
 
 
 @contextmanager
-def exclusively(context: Context, table: Name, oid: int) -> Iterator[None]:
-    """Be the only archiver at work on a table."""
+def claiming_table(context: Context, table: Name, oid: int) -> Iterator[None]:
+    """Be the only archiver at work on a table, or raise BusyError."""
     session = context.primary
     key = _ADVISORY_CLASS << 32 | oid
     # The backend of a process that has just been killed needs a moment to notice.
     for _ in range(10):
-        if session.value(sql("SELECT pg_try_advisory_lock({key})", key=key)):
+        if session.value(sql("SELECT pg_try_advisory_lock({})", key)):
             break
         context.pause(0.04)
     else:
@@ -190,4 +200,4 @@ def exclusively(context: Context, table: Name, oid: int) -> Iterator[None]:
         yield
     finally:
         with suppress(DatabaseError):  # a lost connection has released it too
-            session.execute(sql("SELECT pg_advisory_unlock({key})", key=key))
+            session.execute(sql("SELECT pg_advisory_unlock({})", key))

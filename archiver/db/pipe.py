@@ -24,9 +24,7 @@ def pipe(
     on_block: Callable[[int], None] = lambda size: None,
 ) -> int:
     """Binary COPY from `query` into `table (columns)`. Returns the number of rows."""
-    statement = sql(
-        "COPY {into} FROM STDIN (FORMAT binary, FREEZE {freeze})", into=into, freeze=freeze
-    )
+    statement = sql("COPY {} FROM STDIN (FORMAT binary, FREEZE {})", into, freeze)
     with target.translating():
         cursor = target.connection.cursor()
         with cursor.copy(statement, writer=_FlushingWriter(cursor, target)) as copy:
@@ -55,7 +53,7 @@ def _blocks(source: Session, query: Sql) -> Iterator[bytearray]:
     with source.translating():
         connection = source.connection
         pgconn = connection.pgconn
-        statement = sql("COPY ({query}) TO STDOUT (FORMAT binary)", query=query)
+        statement = sql("COPY ({}) TO STDOUT (FORMAT binary)", query)
         pgconn.send_query(statement.as_bytes(connection))
         while pgconn.flush():
             _wait(source, select.POLLOUT)

@@ -1,5 +1,6 @@
 """A connection with pinned settings, whose failures are errors of ours."""
 
+import logging
 import os
 import socket
 import time
@@ -8,12 +9,14 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import psycopg
+from psycopg import errors
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 from psycopg.rows import namedtuple_row
 
+from archiver.db.server import PRIMARY, DatabaseError, ServerId, UnreachableError
 from archiver.db.sql import Sql, join, load, raw, sql
-from archiver.errors import ArchiverError, DatabaseError, UnreachableError
+from archiver.errors import ArchiverError
 
 # A peer that has gone silent is noticed within about half a minute.
 NETWORK_TIMEOUTS = {
@@ -22,22 +25,30 @@ NETWORK_TIMEOUTS = {
     "keepalives_interval": "5",
     "keepalives_count": "3",
 }
-QUERY_CANCELED = "57014"
 
-_HINTS = {
-    "42501": "run `archiver init` with --primary-admin and --archive-admin to grant what is needed",
-    "53100": "make room on that server, then run the same command again",
-    "55P03": "another session holds a lock; try again when it has finished",
-    "08001": "the primary cannot reach the archive; check its `link`, then run `archiver init`",
+_HINTS: dict[type[psycopg.Error], str] = {
+    errors.InsufficientPrivilege: "run `archiver init` with --primary-admin and --archive-admin"
+    " to grant what is needed",
+    errors.DiskFull: "make room on that server, then run the same command again",
+    errors.LockNotAvailable: "another session holds a lock; try again when it has finished",
+    errors.SqlclientUnableToEstablishSqlconnection: "the primary cannot reach the archive;"
+    " check its `link`, then run `archiver init`",
 }
+
+# psycopg would print a rollback that failed, beside the error that caused it.
+logging.getLogger("psycopg").setLevel(logging.ERROR)
 
 
 class Session:
-    """Connects on first use, and again after `close`."""
+    """One autocommit connection to a server. It connects on first use, and after `close`.
 
-    def __init__(self, archive: str | None, dsn: str, lock_timeout: float = 30) -> None:
-        self.archive = archive
-        self.server = "the primary" if archive is None else f"archive {archive}"
+    Every method raises DatabaseError, or UnreachableError if the server is gone. While `deadline`
+    is set, on the monotonic clock, the server ends any statement or pause that runs past it.
+    """
+
+    def __init__(self, server: ServerId, dsn: str, lock_timeout: float = 30) -> None:
+        self.server = server
+        self.label = "the primary" if server is PRIMARY else f"archive {server}"
         self.interrupted = False
         self.deadline: float | None = None
         self._dsn = dsn
@@ -71,9 +82,10 @@ class Session:
             )
         except psycopg.Error as error:
             reason = str(error).splitlines()[0].removeprefix("connection failed: ")
-            raise self._unreachable(
-                f"cannot connect to {self.server}: {reason}",
-                "check that it is running, and the address and password in its dsn",
+            raise UnreachableError(
+                self.server,
+                f"cannot connect to {self.label}: {reason}",
+                hint="check that it is running, and the address and password in its dsn",
             ) from error
         try:
             with self.translating():
@@ -83,22 +95,17 @@ class Session:
             raise
         return connection
 
-    def _unreachable(self, message: str, hint: str) -> UnreachableError:
-        error = UnreachableError(message, hint=hint)
-        error.server = self.archive
-        return error
-
     def _prepare(self, connection: psycopg.Connection[Any]) -> None:
         # Asked before anything is set: through a pooler our settings would reach other clients.
         if connection.execute("SELECT pg_catalog.pg_backend_pid()").fetchall()[0][0] != (
             connection.info.backend_pid
         ):
             raise ArchiverError(
-                f"{self.server} is behind a connection pooler, where our locks would not hold",
+                f"{self.label} is behind a connection pooler, where our locks would not hold",
                 hint="point its dsn at PostgreSQL itself",
             )
         if connection.info.server_version < 150000:
-            raise ArchiverError(f"{self.server} is older than PostgreSQL 15", hint="upgrade it")
+            raise ArchiverError(f"{self.label} is older than PostgreSQL 15", hint="upgrade it")
         connection.execute(load("session", lock_timeout=f"{max(self._lock_timeout, 5):.0f}s"))
 
     @contextmanager
@@ -108,20 +115,17 @@ class Session:
             yield
         except psycopg.Error as error:
             reason = error.diag.message_primary or str(error).partition("\n")[0]
-            failure: DatabaseError
             if self.broken or (isinstance(error, psycopg.OperationalError) and not error.sqlstate):
-                failure = self._unreachable(
-                    f"lost the connection to {self.server}: {reason}",
-                    "run the same command again when it is back",
-                )
-            else:
-                failure = DatabaseError(
-                    f"{self.server} says: {reason}",
-                    detail=error.diag.message_detail or "",
-                    hint=_HINTS.get(error.sqlstate or "", ""),
-                )
-            failure.sqlstate = error.sqlstate or ""
-            raise failure from error
+                raise UnreachableError(
+                    self.server,
+                    f"lost the connection to {self.label}: {reason}",
+                    hint="run the same command again when it is back",
+                ) from error
+            raise DatabaseError(
+                f"{self.label} says: {reason}",
+                detail=error.diag.message_detail or "",
+                hint=_HINTS.get(type(error), ""),
+            ) from error
 
     def execute(self, statement: Sql | str) -> psycopg.Cursor[Any]:
         statement = raw(statement) if isinstance(statement, str) else statement
@@ -138,7 +142,7 @@ class Session:
         if statements:
             batch = join(statements, ";\n")
             if self.deadline is not None:
-                batch = sql("DO {body}", body=f"BEGIN {batch.as_string()}; END")
+                batch = sql("DO {}", f"BEGIN {batch.as_string()}; END")
             self.execute(batch)
 
     def rows(self, query: Sql | str) -> list[Any]:
@@ -148,42 +152,38 @@ class Session:
         return self.execute(query).fetchone()
 
     def column(self, query: Sql | str) -> list[Any]:
+        """The first value of each row."""
         return [row[0] for row in self.rows(query)]
 
     def value(self, query: Sql | str) -> Any:
+        """The first value of the first row, or None if there is no row."""
         row = self.row(query)
         return None if row is None else row[0]
 
     @contextmanager
-    def transaction(
-        self, isolation: str = "READ COMMITTED", *, keep: bool = True
-    ) -> Iterator[None]:
-        """A transaction, or a part of the one that is open. `keep=False` rehearses."""
-        if self.connection.info.transaction_status == TransactionStatus.INTRANS:
-            yield
-            return
-        self.execute(f"BEGIN ISOLATION LEVEL {isolation}")
-        try:
-            yield
-        except BaseException:
-            self._roll_back()
-            raise
-        self.execute("COMMIT" if keep else "ROLLBACK")
+    def transaction(self, *, one_snapshot: bool = False, rollback: bool = False) -> Iterator[None]:
+        """A transaction, or a savepoint in the one that is open.
 
-    def _roll_back(self) -> None:
-        # Never hide the error that brought us here.
-        if self._connection is None or self._connection.closed:
-            return
-        if self._connection.info.transaction_status == TransactionStatus.ACTIVE:
-            self.close()
-        else:
-            with suppress(psycopg.Error):
-                self._connection.execute("ROLLBACK")
+        `one_snapshot` makes it REPEATABLE READ. `rollback` undoes it at the end, for a rehearsal.
+        """
+        with self.translating(), self.connection.transaction(force_rollback=rollback):
+            try:
+                if one_snapshot:
+                    self.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+                yield
+            except BaseException:
+                if self._is_busy:  # in the middle of a COPY, it could not even roll back
+                    self.close()
+                raise
+
+    @property
+    def _is_busy(self) -> bool:
+        connection = self._connection
+        return bool(connection and connection.info.transaction_status == TransactionStatus.ACTIVE)
 
     def cancel(self) -> None:
         """Stop the running statement, if there is one. Safe from any thread."""
-        connection = self._connection
-        if connection and connection.info.transaction_status == TransactionStatus.ACTIVE:
+        if (connection := self._connection) and self._is_busy:
             with suppress(psycopg.Error):
                 connection.cancel_safe(timeout=2)
 

@@ -32,12 +32,13 @@ class Name:
         return Name(self.schema, derived(self.name, suffix))
 
 
-def sql(template: str, /, **parts: object) -> Sql:
-    """Fill each {placeholder}: a Name is an identifier, Sql stays itself, the rest are literals."""
-    for key, part in parts.items():
-        if isinstance(part, Name):
-            parts[key] = Identifier(part.schema, part.name)
-    return SQL(template).format(**parts)
+def sql(template: str, /, *parts: object, **named: object) -> Sql:
+    """Fill each {} or {name}: a Name is an identifier, Sql stays itself, the rest are literals."""
+    return SQL(template).format(*map(_part, parts), **{k: _part(v) for k, v in named.items()})
+
+
+def _part(value: object) -> object:
+    return Identifier(value.schema, value.name) if isinstance(value, Name) else value
 
 
 def load(path: str, /, **parts: object) -> Sql:
@@ -67,9 +68,9 @@ def idents(names: Iterable[str], *qualifier: str) -> Sql:
     return join(ident(*qualifier, name) for name in names)
 
 
-def when(condition: object, template: str, /, **parts: object) -> Sql:
+def when(condition: object, template: str, /, *parts: object, **named: object) -> Sql:
     """An optional clause."""
-    return sql(template, **parts) if condition else raw("")
+    return sql(template, *parts, **named) if condition else raw("")
 
 
 def all_of(conditions: Iterable[Sql]) -> Sql:

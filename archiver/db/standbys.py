@@ -3,15 +3,17 @@
 import time
 
 from archiver.db.context import Context
+from archiver.db.server import ServerId
 from archiver.db.sql import load
 from archiver.errors import ArchiverError
 
 
-def wal_position(context: Context, server: str | None) -> int:
+def wal_position(context: Context, server: ServerId) -> int:
+    """How many bytes of WAL a server has made durable."""
     return int(context.session(server).value("SELECT pg_current_wal_flush_lsn() - '0/0'"))
 
 
-def await_standbys(context: Context, server: str | None, position: int) -> str | None:
+def await_standbys(context: Context, server: ServerId, position: int) -> str | None:
     """Wait until every standby has replayed the WAL up to a position.
 
     Returns a description of one that is still behind when patience runs out.
@@ -23,13 +25,13 @@ def await_standbys(context: Context, server: str | None, position: int) -> str |
         standbys = session.rows(load("catalog/standbys"))
         if any(standby.hidden for standby in standbys):
             raise ArchiverError(
-                f"cannot see how far the standbys of {session.server} are",
+                f"cannot see how far the standbys of {session.label} are",
                 hint="grant pg_monitor to the role in its dsn",
             )
         behind = [s.name for s in standbys if (s.position or 0) < position]
         if not behind:
             return None
-        laggard = f"standby {behind[0]} of {session.server}"
+        laggard = f"standby {behind[0]} of {session.label}"
         if time.monotonic() > give_up:
             return laggard
         if not announced:

@@ -1,1 +1,1 @@
-"""What `status` and `check` have to say."""
+"""The findings of `check`, a file for each subject."""

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from archiver.catalog import sizes
-from archiver.catalog.estate import Estate
-from archiver.db.context import Context
+from archiver.archive import sizes
+from archiver.archive.compsize import NotBtrfsError
+from archiver.archive.overview import Overview
+from archiver.db import Context
 from archiver.db.sql import load
 from archiver.health.finding import Finding, critical, warning
 
@@ -12,9 +13,9 @@ from archiver.health.finding import Finding, critical, warning
 JUDGED_FROM_BYTES = 256 << 10
 
 
-def findings(context: Context, estate: Estate) -> Iterator[Finding]:
+def findings(context: Context, overview: Overview) -> Iterator[Finding]:
     in_use = set(context.primary.column(load("health/tables_in_use")))
-    for archive, inventory in estate.inventories.items():
+    for archive, inventory in overview.inventories.items():
         for stored in inventory.values():
             if stored.name not in in_use:
                 yield warning(
@@ -23,30 +24,33 @@ def findings(context: Context, estate: Estate) -> Iterator[Finding]:
                     "no partition leads to it, and it may hold rows that the primary has lost;"
                     " see 'Orphans' in the operations guide",
                 )
-    for observed in estate.tables:
+    for observed in overview.tables:
         table = observed.table
-        archived = [(table.label(p.span), p.copy) for p in table.partitions if p.copy]
-        measured = sizes.measure(context, (copy for _, copy in archived), estate.inventories)
+        labelled = [(table.label(p.span), p.archived) for p in table.partitions if p.archived]
+        measured = sizes.measure(
+            context, (archived for _, archived in labelled), overview.inventories
+        )
         uncompressed = []
-        for label, copy in archived:
-            if copy.archive not in context.config.archives:
+        for label, archived in labelled:
+            if archived.archive not in context.config.archives:
                 yield critical(
-                    f"{label} is on archive {copy.archive}, which is not configured", "add it again"
+                    f"{label} is on archive {archived.archive}, which is not configured",
+                    "add it again",
                 )
-            elif copy.archive in estate.inventories:
-                found = observed.stored.get(copy.name)
+            elif archived.archive in overview.inventories:
+                found = observed.stored.get(archived.name)
                 if found is None or not found.exists:
                     yield critical(
-                        f"{label} is missing from archive {copy.archive}",
+                        f"{label} is missing from archive {archived.archive}",
                         "restore that from a backup",
                     )
-                elif found.writes < copy.writes:
+                elif found.writes < archived.writes:
                     yield critical(
-                        f"{label} has lost writes on archive {copy.archive}",
+                        f"{label} has lost writes on archive {archived.archive}",
                         "run `archiver verify`",
                     )
-            size = measured.get(copy.id)
-            if size and copy.layout == "rows" and _is_uncompressed(size):
+            size = measured.get(archived.id)
+            if size and archived.layout == "rows" and _is_uncompressed(size):
                 uncompressed.append(label)
         if uncompressed:
             yield warning(
@@ -59,5 +63,5 @@ def findings(context: Context, estate: Estate) -> Iterator[Finding]:
 
 def _is_uncompressed(size: sizes.Size) -> bool:
     if size.on_disk is None:
-        return "not btrfs" in size.unmeasured.lower()
+        return isinstance(size.unmeasured, NotBtrfsError)
     return size.apparent > JUDGED_FROM_BYTES and size.on_disk > 0.9 * size.apparent

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
-from archiver.errors import ArchiverError
+from archiver.errors import ArchiverError, ConfigError
 
 
 class Level(IntEnum):
@@ -23,9 +23,8 @@ class Finding:
 
     @classmethod
     def of(cls, error: ArchiverError) -> "Finding":
-        return cls(
-            Level.UNKNOWN if error.exit_code == 2 else Level.CRITICAL, error.message, error.hint
-        )
+        level = Level.UNKNOWN if isinstance(error, ConfigError) else Level.CRITICAL
+        return cls(level, error.message, error.hint)
 
 
 def warning(message: str, remedy: str) -> Finding:

@@ -4,27 +4,21 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from itertools import pairwise
 
-from archiver.catalog.estate import Observed
-from archiver.catalog.tables import Table
-from archiver.config import Config
+from archiver.archive.overview import TableState
 from archiver.health.finding import Finding, critical, warning
-from archiver.health.status import covered_until
 from archiver.periods import Span
-from archiver.planner import bounds_for, plan
 from archiver.report import plural
+from archiver.tables.model import Table
 
 # What `run` should have done this long ago is overdue.
 GRACE = timedelta(days=2)
 RUN = "run `archiver run`, and see why the nightly one has not done it"
 
 
-def findings(
-    config: Config, observed: Observed, now: datetime, *, in_use: bool
-) -> Iterator[Finding]:
-    """`in_use` says that an archiver is working on the table right now."""
+def findings(observed: TableState, now: datetime, *, in_use: bool) -> Iterator[Finding]:
+    """What is wrong with a table. `in_use` says that an archiver is working on it right now."""
     table = observed.table
     yield from _coverage(table, now)
-    yield from _overdue(config, observed, now)
     yield from _states(observed)
     if count := sum(rows for _, rows in observed.strays):
         first = min(span.start for span, _ in observed.strays)
@@ -44,7 +38,7 @@ def findings(
 
 
 def _coverage(table: Table, now: datetime) -> Iterator[Finding]:
-    calendar, until = table.calendar, covered_until(table, now)
+    calendar, until = table.calendar, table.covered_until(now)
     present = calendar.now(now)
     # With a default partition, no insert fails.
     alarm = warning if table.default else critical
@@ -64,19 +58,11 @@ def _coverage(table: Table, now: datetime) -> Iterator[Finding]:
             yield warning(
                 f"{table.label(hole)} is a hole: rows of that time are refused",
                 f"CREATE TABLE ... PARTITION OF {table.name.quoted}"
-                f" {bounds_for(table, hole).clause()}",
+                f" {table.bounds_for(hole).clause()}",
             )
 
 
-def _overdue(config: Config, observed: Observed, now: datetime) -> Iterator[Finding]:
-    late = plan(config, [observed], now - GRACE)
-    for kind in ("cluster", "move", "drop", "purge"):
-        if actions := [action for action in late if action.kind == kind]:
-            more = f" and {len(actions) - 1} more" if actions[1:] else ""
-            yield warning(f"overdue: {kind} {actions[0].label}{more}", RUN)
-
-
-def _states(observed: Observed) -> Iterator[Finding]:
+def _states(observed: TableState) -> Iterator[Finding]:
     table = observed.table
     if offline := [p for p in table.partitions if p.tier == "offline"]:
         yield critical(

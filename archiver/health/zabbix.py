@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from archiver.catalog import ddl
-from archiver.catalog.tables import Table
-from archiver.db.session import Session
+from archiver.catalog.definition import exists
+from archiver.db import Session
 from archiver.db.sql import Name, sql
 from archiver.health.finding import Finding, warning
 from archiver.periods import seconds
+from archiver.tables.model import Table
 
 _WHERE = "under Administration > General > Housekeeping"
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -27,10 +27,10 @@ def findings(session: Session, tables: Iterable[Table]) -> Iterator[Finding]:
 
 def _settings(session: Session, schema: str) -> dict[str, object]:
     config = Name(schema, "config")
-    readable = sql("SELECT has_table_privilege({table}, 'SELECT')", table=config.quoted)
-    if not (ddl.exists(session, config) and session.value(readable)):
+    readable = sql("SELECT has_table_privilege({}, 'SELECT')", config.quoted)
+    if not (exists(session, config) and session.value(readable)):
         return {}
-    return session.value(sql("SELECT to_jsonb(c.*) FROM {table} AS c LIMIT 1", table=config)) or {}
+    return session.value(sql("SELECT to_jsonb(c.*) FROM {} AS c LIMIT 1", config)) or {}
 
 
 def _for_table(settings: dict[str, object], table: Table, kind: str) -> Iterator[Finding]:

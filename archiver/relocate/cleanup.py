@@ -3,21 +3,22 @@
 from collections.abc import Callable
 from datetime import timedelta
 
-from archiver.catalog import ddl, installation, journal
+from archiver.archive import verify
+from archiver.archive.inventory import contents_row, drop_archived
+from archiver.catalog.definition import exists
 from archiver.catalog.digest import digest
-from archiver.catalog.journal import Attempt, Place
-from archiver.catalog.log import Log
-from archiver.catalog.tables import Table
-from archiver.db.context import Context, together
-from archiver.db.locks import run_briefly
-from archiver.db.session import Session
-from archiver.db.sql import Name, Sql, ident, sql
+from archiver.changes import capture
+from archiver.db import PRIMARY, Context, Purpose, ServerId, Session, in_parallel
+from archiver.db.locks import run_with_locks
+from archiver.db.sql import Name, ident, sql
 from archiver.db.standbys import await_standbys, wal_position
 from archiver.errors import ArchiverError, BusyError, DamageError
-from archiver.layouts.registry import LAYOUTS
-from archiver.relocate import capture, proof
-from archiver.relocate.job import capture_log, retired_name, staged_name
+from archiver.journal import installation, store
+from archiver.journal.log import Log
+from archiver.journal.records import Attempt, Location
 from archiver.relocate.transfer import creation_lock
+from archiver.schema.exchange import retired_name, staged_name
+from archiver.tables.model import Table
 
 
 def settle(context: Context, table: Table, attempt: Attempt) -> str:
@@ -30,37 +31,36 @@ def settle(context: Context, table: Table, attempt: Attempt) -> str:
 
 
 def abandon(context: Context, attempt: Attempt, patience: float | None = None) -> bool:
-    """Undo an attempt. False if it turns out to have swapped."""
+    """Remove all that an attempt has made. False, and nothing done, if it has swapped after all."""
     # The swap updates the same row, so exactly one of the two happens, even if a swap whose
     # connection we lost is still committing.
     claim = sql(
         "UPDATE archiver.attempts SET state = 'abandoned'"
-        " WHERE id = {id} AND state IN ('building', 'abandoned')",
-        id=attempt.id,
+        " WHERE id = {} AND state IN ('building', 'abandoned')",
+        attempt.id,
     )
     if not context.primary.execute(claim).rowcount:
         return False
     source = attempt.source.place
 
     def stop_capture_on_archive() -> None:
-        if source.server:
+        if source.server is not PRIMARY:
             installation.open_archive(context, source.server)
-            capture.stop(context, capture_log(attempt.id, source), source.server, patience)
+            capture.stop(context, Log.of_attempt(attempt.id, source), source.server, patience)
 
     # One server that is down does not keep us from tidying the other.
     _each(
-        lambda: capture.stop(
-            context, Log.of_attempt(installation.SCHEMA, attempt.id), None, patience
-        ),
+        lambda: capture.stop(context, Log.of_attempt(attempt.id), PRIMARY, patience),
         lambda: _drop_staged(context.primary, attempt.id),
         stop_capture_on_archive,
         lambda: _drop_target(context, attempt),
     )
-    context.primary.execute(journal.delete("attempts", id=attempt.id))
+    context.primary.execute(store.ATTEMPTS.delete(id=attempt.id))
     return True
 
 
 def _each(*steps: Callable[[], None]) -> None:
+    """Take every step, even after one has failed; then raise the first failure."""
     failures = []
     for step in steps:
         try:
@@ -82,46 +82,32 @@ def _drop_staged(primary: Session, attempt: str) -> None:
 
 def _drop_target(context: Context, attempt: Attempt) -> None:
     target = attempt.target
-    if target.server is None:
+    if target.server is PRIMARY:
         return
     installation.open_archive(context, target.server)
     session = context.session(target.server)
     session.execute(creation_lock(attempt.id))
-    was_live = session.value(sql("SELECT was_live FROM {entry}", entry=_entry(target)))
+    was_live = session.value(sql("SELECT was_live FROM {}", contents_row(target.relation)))
     if was_live or not Log.of_writes(target.relation).is_empty(session):
         # This primary has gone back in time: a failover to a lagging standby, or a restore.
         context.report.warning(
-            f"kept {target.relation} on {session.server}: it has been live, so it may have rows"
+            f"kept {target.relation} on {session.label}: it has been live, so it may have rows"
             " that this primary has lost"
         )
     else:
         drop_archived(context, target)
 
 
-def _entry(place: Place) -> Sql:
-    contents = Name(place.relation.schema, "contents")
-    return sql("{contents} WHERE name = {name}", contents=contents, name=place.relation.name)
-
-
-def drop_archived(context: Context, place: Place) -> None:
-    """Drop a table on an archive, once the queries on it have finished."""
-    assert place.server is not None
-    installation.open_archive(context, place.server)
-    drops = LAYOUTS[place.layout].drop(place.relation)
-    doing = f"dropping {place.relation}"
-    run_briefly(context, doing, [place.relation], *drops, server=place.server)
-    context.session(place.server).run(
-        Log.of_writes(place.relation).discard(), sql("DELETE FROM {entry}", entry=_entry(place))
-    )
-
-
 def finish(context: Context, table: Table, attempt: Attempt, *, just_proven: bool = False) -> str:
-    """Drop the source of a swap. Returns why it is kept, if it is."""
+    """Drop the source of a swap, after a last proof. Returns why it is kept, if it is.
+
+    `just_proven` says that no change has been replayed since the target was read back.
+    """
     source, target, primary = attempt.source.place, attempt.target, context.primary
     for server in {source.server, target.server}:
-        if server:
+        if server is not PRIMARY:
             installation.open_archive(context, server)
-    if target.server:
+    if target.server is not PRIMARY:
         contents = Name(target.relation.schema, "contents")
         mark = "UPDATE {contents} SET was_live = true WHERE name = {name}"
         context.session(target.server).execute(
@@ -132,9 +118,7 @@ def finish(context: Context, table: Table, attempt: Attempt, *, just_proven: boo
     if attempt.state == "swapped" and table.config.keep_source:
         until = context.now + timedelta(seconds=table.config.keep_source)
         _write_protect(context, source)
-        primary.execute(
-            journal.update("attempts", {"id": attempt.id}, state="kept", keep_until=until)
-        )
+        primary.execute(store.ATTEMPTS.update({"id": attempt.id}, state="kept", keep_until=until))
         return f"the source is kept as {source.relation} until {until:%Y-%m-%d %H:%M} UTC"
     for server, position in positions.items():
         if laggard := await_standbys(context, server, position):
@@ -144,69 +128,62 @@ def finish(context: Context, table: Table, attempt: Attempt, *, just_proven: boo
                 detail="The partition itself is in its new place, with all its rows.",
                 hint="the same command, or the next `archiver run`, drops it",
             )
-    if source.server:
+    if source.server is not PRIMARY:
         drop_archived(context, source)
     retired = retired_name(attempt.id)
-    drop = sql("DROP TABLE IF EXISTS {table}", table=retired)
-    run_briefly(context, f"dropping {retired}", [retired], drop)
-    primary.execute(journal.delete("attempts", id=attempt.id))
+    drop = sql("DROP TABLE IF EXISTS {}", retired)
+    run_with_locks(context, f"dropping {retired}", [retired], drop)
+    primary.execute(store.ATTEMPTS.delete(id=attempt.id))
     return ""
 
 
-def _note_positions(context: Context, attempt: Attempt) -> dict[str | None, int]:
+def _note_positions(context: Context, attempt: Attempt) -> dict[ServerId, int]:
     """For each server, a place in its WAL just after the swap, the same on every try."""
 
-    def position(server: str | None, noted: int | None) -> int:
+    def position(server: ServerId, noted: int | None) -> int:
         now = wal_position(context, server)
         return min(noted or now, now)  # a pg_upgrade or a failover can set the WAL back
 
-    primary = position(None, attempt.primary_position)
+    primary = position(PRIMARY, attempt.primary_position)
     target = position(attempt.target.server, attempt.target_position)
-    note = journal.update(
-        "attempts", {"id": attempt.id}, primary_position=primary, target_position=target
+    note = store.ATTEMPTS.update(
+        {"id": attempt.id}, primary_position=primary, target_position=target
     )
     context.primary.execute(note)
-    return {None: primary, attempt.target.server: target}
+    return {PRIMARY: primary, attempt.target.server: target}
 
 
 def _prove(context: Context, table: Table, attempt: Attempt, just_proven: bool) -> None:
-    """The last look before the only other copy goes."""
+    """Raise unless the parent reads the target, and the source has nothing that it lacks."""
     source, sealed, span = attempt.source.place, attempt.source.sealed, table.span(attempt.bound)
-    label, helper = table.label(span), context.session(source.server, "helper")
-    partition = next((p for p in table.partitions if p.span == span), None)
-    if not ddl.exists(helper, source.relation):
+    label, helper = table.label(span), context.session(source.server, Purpose.HELPER)
+    partition = table.find(span)
+    if not exists(helper, source.relation):
         return
     if partition and not partition.drifted:
-        proof.read_through_parent(context, table, partition)
+        verify.read_through_parent(context, table, partition)
 
-    def source_is_sealed() -> bool:
-        if not capture_log(attempt.id, source).is_empty(helper):
+    def source_is_final() -> bool:
+        if not Log.of_attempt(attempt.id, source).is_empty(helper):
             return False
-        rows = sql("{table}", table=source.relation)
+        rows = sql("{}", source.relation)
         return just_proven or not sealed or digest(helper, rows, sealed.columns) == sealed.digest
 
     def verify_target() -> None:
-        if partition and partition.copy and not just_proven:
-            proof.verify(context, partition.copy, label)
+        if partition and partition.archived and not just_proven:
+            verify.verify(context, partition.archived, label)
 
-    if not together(verify_target, source_is_sealed, [helper])[1]:
+    if not in_parallel(verify_target, source_is_final, [helper])[1]:
         raise DamageError(
             f"the source of {label} has changes that its copy lacks",
-            detail=f"It is kept as {source.relation} on {helper.server}.",
+            detail=f"It is kept as {source.relation} on {helper.label}.",
             hint="compare the two, carry the changes over, and drop the source yourself",
         )
 
 
-def _write_protect(context: Context, source: Place) -> None:
-    """On the primary the swap has done this already."""
-    if source.server:
+def _write_protect(context: Context, source: Location) -> None:
+    """Stop the link writing to a kept source. On the primary the swap has seen to that."""
+    if source.server is not PRIMARY:
         role = ident(installation.link_role(source.relation.schema, source.server))
         revoke = "REVOKE INSERT, UPDATE, DELETE ON {table} FROM {role}"
         context.session(source.server).execute(sql(revoke, table=source.relation, role=role))
-
-
-def drop_leftover_checks(context: Context, table: Table) -> None:
-    for partition in table.children:
-        if partition.has_bounds_check:
-            doing = f"removing our check from {partition.name}"
-            run_briefly(context, doing, [partition.name], ddl.drop_bounds(partition.name))

@@ -2,24 +2,30 @@
 
 from dataclasses import dataclass
 
-from archiver.catalog.definition import Definition
-from archiver.catalog.installation import SCHEMA
-from archiver.catalog.journal import Place, Remembered
-from archiver.catalog.log import Log
-from archiver.catalog.tables import Partition, Table
-from archiver.catalog.types import UserType
+from archiver.archive.layouts.base import Layout
+from archiver.archive.projection import Projection
+from archiver.catalog.definition import Definition, describe
+from archiver.catalog.types import UserType, used_by
 from archiver.config import LayoutName
+from archiver.db import PRIMARY, Context, ServerId, Session
 from archiver.db.sql import Name
-from archiver.layouts.base import Layout
+from archiver.errors import DisturbedError
+from archiver.journal.log import Log
+from archiver.journal.records import Location, SavedDefinition
 from archiver.periods import Span
-from archiver.relocate.projection import Projection
+from archiver.schema import obstacles
+from archiver.schema.exchange import staged_name
+from archiver.schema.obstacles import Obstacle
+from archiver.tables.model import Partition, Table
 
 
 @dataclass(frozen=True)
 class Request:
+    """Rewrite the partition of `span` on the server `to`."""
+
     verb: str  # for messages
     span: Span
-    archive: str | None  # where to; None is the primary
+    to: ServerId
     layout: LayoutName = "rows"
     to_brin: bool = False  # on the primary, swap the btree for BRIN
     accept_damage: bool = False
@@ -29,31 +35,33 @@ class Request:
 class Origin:
     """Where rows come from, and how to read them."""
 
-    place: Place
+    location: Location
     projection: Projection
 
     @property
-    def server(self) -> str | None:
-        return self.place.server
+    def server(self) -> ServerId:
+        return self.location.server
 
     @property
     def relation(self) -> Name:
-        return self.place.relation
+        return self.location.relation
 
 
 @dataclass(frozen=True)
 class Job:
+    """One attempt at a request, with all that preflight has found out."""
+
     id: str
     request: Request
     table: Table
     partition: Partition
     outgoing: Definition  # what is attached to the parent now
-    home: Remembered  # what the partition was when it was last local
+    last_local: SavedDefinition  # what the partition was when it was last local
     types: list[UserType]
-    obstacle_kinds: frozenset[str]
+    obstacle_kinds: frozenset[Obstacle]
     source: Origin
     live: Origin  # where the application writes: the source, or its offline stand-in
-    target: Place
+    target: Location
     layout: Layout
 
     @property
@@ -62,26 +70,40 @@ class Job:
 
     @property
     def log(self) -> Log:
-        return capture_log(self.id, self.live.place)
+        return Log.of_attempt(self.id, self.live.location)
 
     @property
     def is_merge(self) -> bool:
+        """Whether the rows of an offline stand-in are being added to the archived ones."""
         return self.live != self.source
 
     @property
     def staged(self) -> Name:
         return staged_name(self.id)
 
+    @property
+    def thins(self) -> bool:
+        """Whether unwanted rows are deleted first: only as a partition leaves the hot tier."""
+        leaves = self.request.to is not PRIMARY or self.request.to_brin
+        return self.table.config.thins and self.partition.is_local and leaves
 
-def capture_log(attempt: str, live: Place) -> Log:
-    return Log.of_attempt(live.relation.schema if live.server else SCHEMA, attempt)
-
-
-def staged_name(attempt: str) -> Name:
-    """The table or foreign table that is to become the partition."""
-    return Name(SCHEMA, f"new_{attempt}")
-
-
-def retired_name(attempt: str) -> Name:
-    """The one that has just ceased to be."""
-    return Name(SCHEMA, f"old_{attempt}")
+    def require_undisturbed(self, context: Context, primary: Session, trigger: str | None) -> None:
+        """DDL, TRUNCATE and a disabled trigger change a table without a trace in the log."""
+        name, parent, archived = (
+            self.partition.name,
+            self.table.name,
+            self.live.server is not PRIMARY,
+        )
+        live = context.session(self.live.server) if archived else primary
+        if (
+            describe(primary, name) != self.outgoing
+            or describe(primary, parent) != self.table.parent
+            or self.log.state(live) != trigger
+            or (self.types and used_by(primary, parent) != self.types)
+            or (archived and describe(live, self.live.relation) != self.live.projection.stored)
+            or obstacles.find(primary, name, parent, self.obstacle_kinds)
+        ):
+            raise DisturbedError(
+                f"{self.label} was altered or truncated while it was being copied",
+                hint="run the same command again",
+            )

@@ -1,22 +1,24 @@
 """Opt-in deletion of unwanted rows. It comes before the copy, so that the proof stays exact."""
 
-from archiver.catalog.observing import on_users_search_path
-from archiver.catalog.tables import Partition, Table
-from archiver.db.context import Context
-from archiver.db.locks import yielding
-from archiver.db.session import Session
+from psycopg import errors
+
+from archiver.archive.layouts.base import image
+from archiver.db import PRIMARY, Context, DatabaseError, Purpose, Session
+from archiver.db.locks import giving_way
 from archiver.db.sql import Sql, ident, load, raw, sql
-from archiver.errors import ConfigError, DatabaseError
-from archiver.layouts.base import image
+from archiver.errors import ConfigError
 from archiver.report import plural
+from archiver.tables.model import Partition, Table
+from archiver.tables.observe import on_users_search_path
 
 BATCH_ROWS = 10_000
+_MISTAKES = (errors.ProgrammingError, errors.DataError)
 
 
 def thin(context: Context, table: Table, partition: Partition, *, count_only: bool = False) -> str:
-    """Returns the numbers of rows, in words."""
-    session = context.session(None, "reader")
-    with yielding(context, session):
+    """Delete, or only count, duplicates and rows that match discard_where. Says how many."""
+    session = context.session(PRIMARY, Purpose.READER)
+    with giving_way(context, session):
         if count_only:
             with on_users_search_path(session):
                 query = "SELECT reason, count(*) FROM ({unwanted}) AS u GROUP BY 1"
@@ -48,7 +50,7 @@ def _evaluate(session: Session, table: Table, query: Sql) -> list[tuple[str, int
     try:
         return session.rows(query)
     except DatabaseError as error:
-        if error.sqlstate[:2] not in ("42", "22") or error.sqlstate == "42501":
+        if not error.is_a(*_MISTAKES) or error.is_a(errors.InsufficientPrivilege):
             raise
         raise ConfigError(
             f"discard_where of {table.name} does not work: {error.message}",
@@ -61,7 +63,7 @@ def _delete(session: Session, table: Table, partition: Partition) -> dict[str, i
     with on_users_search_path(session):
         make_list = load("relocate/list_unwanted", unwanted=_unwanted(table, partition))
         session.execute("DROP TABLE IF EXISTS pg_temp.archiver_unwanted")
-        _evaluate(session, table, sql("EXPLAIN {query}", query=_unwanted(table, partition)))
+        _evaluate(session, table, sql("EXPLAIN {}", _unwanted(table, partition)))
         session.execute(make_list)
     total = session.value("SELECT count(*) FROM pg_temp.archiver_unwanted")
     counts: dict[str, int] = {}

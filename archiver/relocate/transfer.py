@@ -2,19 +2,24 @@
 
 from dataclasses import dataclass
 
-from archiver.catalog import installation, servers, types
+from psycopg import errors
+
+from archiver.archive import link, verify
+from archiver.catalog import servers, types
 from archiver.catalog.digest import Digest, digest
-from archiver.catalog.log import Log
-from archiver.db.context import Context, together
+from archiver.db import PRIMARY, Context, DatabaseError, Purpose, Session, in_parallel
+from archiver.db.locks import giving_way
 from archiver.db.pipe import Throttle, pipe
-from archiver.db.session import Session
 from archiver.db.sql import Name, Sql, ident, idents, load, sql
-from archiver.errors import DamageError, DatabaseError
-from archiver.relocate import proof
+from archiver.errors import DamageError
+from archiver.journal import installation
+from archiver.journal.log import Log
 from archiver.relocate.job import Job
 
 # Below this, a checkpoint costs the archive more than it can show.
 FLUSHED_FROM_BYTES = 1 << 20
+# ANALYZE fetches every row where the archive cannot sample; above this, that is left to `run`.
+ANALYZE_UNSAMPLED_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -25,19 +30,31 @@ class Loaded:
 
 def creation_lock(attempt: str) -> Sql:
     """Held while the target is created, so that a clean-up cannot miss a commit in flight."""
-    return sql("SELECT pg_advisory_xact_lock({key})", key=int(attempt, 16))
+    return sql("SELECT pg_advisory_xact_lock({})", int(attempt, 16))
 
 
-def copy(context: Context, job: Job) -> Loaded:
-    reader, helper = (context.session(job.source.server, use) for use in ("reader", "helper"))
-    writer = context.session(job.target.server, "writer")
-    if job.target.server:
-        for statement in types.missing(writer, job.types):
-            writer.execute(statement)
-    with reader.transaction("REPEATABLE READ"), helper.transaction("REPEATABLE READ"):
+def copy(context: Context, job: Job, trigger: str | None) -> Loaded:
+    """Load the target from one snapshot of the source, whose digest is taken meanwhile."""
+    reader = context.session(job.source.server, Purpose.READER)
+    helper = context.session(job.source.server, Purpose.HELPER)
+    try:
+        with giving_way(context, reader, helper):
+            return _copy_snapshot(context, job, reader, helper)
+    except DatabaseError:
+        # A migration that slipped in before the copy began explains the failure better.
+        context.reset()
+        job.require_undisturbed(context, context.primary, trigger)
+        raise
+
+
+def _copy_snapshot(context: Context, job: Job, reader: Session, helper: Session) -> Loaded:
+    writer = context.session(job.target.server, Purpose.WRITER)
+    if job.target.server is not PRIMARY:
+        types.supply(writer, job.types)
+    with reader.transaction(one_snapshot=True), helper.transaction(one_snapshot=True):
         snapshot = reader.value("SELECT pg_export_snapshot()")
-        helper.execute(sql("SET TRANSACTION SNAPSHOT {id}", id=snapshot))
-        size, expected = together(
+        helper.execute(sql("SET TRANSACTION SNAPSHOT {}", snapshot))
+        size, expected = in_parallel(
             lambda: _load(context, job, reader, writer),
             lambda: _source_digest(helper, job),
             [helper],
@@ -48,9 +65,11 @@ def copy(context: Context, job: Job) -> Loaded:
 
 
 def _source_digest(session: Session, job: Job) -> Digest:
-    """Computed apart from the stream, so the proof covers the pipe and the packing too."""
-    if job.partition.copy and not job.request.accept_damage:
-        present = proof.prove(session, job.partition.copy, job.source.projection.stored, job.label)
+    """The snapshot's digest. It is taken apart from the stream, so it proves the pipe too."""
+    if job.partition.archived and not job.request.accept_damage:
+        present = verify.prove(
+            session, job.partition.archived, job.source.projection.stored, job.label
+        )
         if job.source.projection.is_plain:
             return present
     return digest(session, job.source.projection.rows(), job.layout.columns)
@@ -58,7 +77,7 @@ def _source_digest(session: Session, job: Job) -> Digest:
 
 def _load(context: Context, job: Job, reader: Session, writer: Session) -> int:
     layout, config, partition = job.layout, job.table.config, job.partition
-    rows = partition.copy.rows if partition.copy else partition.estimated_rows
+    rows = partition.archived.rows if partition.archived else partition.estimated_rows
     rows = rows or partition.bytes // 100
     total = rows * sum(4 + (c.length if c.length > 0 else 20) for c in layout.columns)
     layout.survey(reader, job.source.projection.rows, rows)
@@ -75,18 +94,17 @@ def _load(context: Context, job: Job, reader: Session, writer: Session) -> int:
 
         writer.execute(creation_lock(job.id))
         layout.create(writer)
-        if job.target.server:
+        if job.target.server is not PRIMARY:
             writer.execute(_register(job))
-        into = sql("{table} ({columns})", table=layout.bulk, columns=idents(layout.loaded_columns))
+        into = sql("{} ({})", layout.bulk, idents(layout.loaded_columns))
         query = layout.export(job.source.projection.rows(), sort=sort)
         pipe(reader, query, writer, into, freeze=True, on_block=on_block)
     return sent
 
 
 def _left_to_archive(job: Job) -> bool:
-    return (
-        job.table.config.sort_on == "archive" and bool(job.target.server) and not job.source.server
-    )
+    leaves_primary = job.source.server is PRIMARY and job.target.server is not PRIMARY
+    return job.table.config.sort_on == "archive" and leaves_primary
 
 
 def _register(job: Job) -> Sql:
@@ -102,7 +120,7 @@ def _register(job: Job) -> Sql:
 
 def cluster(context: Context, job: Job) -> str:
     """Rewrite the target unless that would change nothing. Returns what was done, and why."""
-    writer = context.session(job.target.server, "writer")
+    writer = context.session(job.target.server, Purpose.WRITER)
     reason = _reason_to_cluster(writer, job)
     if not reason:
         return "CLUSTER skipped: the rows arrived in order"
@@ -116,30 +134,41 @@ def _reason_to_cluster(writer: Session, job: Job) -> str:
         return 'cluster = "always"'
     if _left_to_archive(job):
         return 'sort_on = "archive"'
-    if job.target.server and not servers.facts(writer).copy_compresses:
+    if job.target.server is not PRIMARY and not servers.facts(writer).copy_compresses:
         return "without file_extend_method = write_zeros, btrfs compresses only what it writes"
     return "" if job.layout.is_ordered(writer) else "the rows were not in order"
 
 
-def flush(context: Context, job: Job, loaded: Loaded) -> None:
-    """Write the copy to its files. So far it may be only in the WAL of a server that is full."""
-    if job.target.server and loaded.bytes >= FLUSHED_FROM_BYTES:
+def _flush(context: Context, job: Job, loaded: Loaded) -> None:
+    """Write the copy to its files; so far it may be only in the WAL of a server that is full."""
+    if job.target.server is not PRIMARY and loaded.bytes >= FLUSHED_FROM_BYTES:
         try:
             context.session(job.target.server).execute("CHECKPOINT")
         except DatabaseError as error:
-            if error.sqlstate != "42501":  # without pg_checkpoint, the WAL has to do
+            if not error.is_a(errors.InsufficientPrivilege):  # if we may not, the WAL has to do
                 error.hint = "see its log; if its disk is full, make room and try again"
                 raise
 
 
-def prove_and_index(context: Context, job: Job, expected: Digest) -> None:
-    """Read the target back, in its final files, while its indexes are built."""
-    writer, helper = (context.session(job.target.server, use) for use in ("writer", "helper"))
+def prove_and_index(context: Context, job: Job, loaded: Loaded) -> None:
+    """Raise unless the target is identical to the snapshot, durable, and readable by the link."""
+    in_parallel(
+        lambda: _read_back_and_index(context, job, loaded.digest),
+        lambda: _flush(context, job, loaded),
+        [context.session(job.target.server)],
+    )
+    if job.target.server is not PRIMARY:
+        _stage_foreign_table(context, job, loaded)
+
+
+def _read_back_and_index(context: Context, job: Job, expected: Digest) -> None:
+    writer = context.session(job.target.server, Purpose.WRITER)
+    helper = context.session(job.target.server, Purpose.HELPER)
     layout, relation = job.layout, job.target.relation
     context.report.step(f"{job.label}: proving and indexing {expected.rows:,} rows")
-    _, found = together(
+    _, found = in_parallel(
         lambda: layout.index(writer),
-        lambda: digest(helper, sql("{table}", table=relation), layout.columns),
+        lambda: digest(helper, sql("{}", relation), layout.columns),
         [helper],
     )
     if found != expected:
@@ -150,9 +179,26 @@ def prove_and_index(context: Context, job: Job, expected: Digest) -> None:
         )
     layout.open_for_writes(writer)
     for table in layout.tables(relation):
-        writer.execute(sql("ANALYZE {table}", table=table))
-    if job.target.server:
+        writer.execute(sql("ANALYZE {}", table))
+    if job.target.server is not PRIMARY:
         role = installation.link_role(relation.schema, job.target.server)
         Log.of_writes(relation).attach(writer, relation, only_login=role)
         grant = "GRANT SELECT, INSERT, UPDATE, DELETE ON {table} TO {role}"
         writer.execute(sql(grant, table=relation, role=ident(role)))
+
+
+def _stage_foreign_table(context: Context, job: Job, loaded: Loaded) -> None:
+    """Attaching a foreign table neither connects nor reads, so try it out first."""
+    session = context.session(PRIMARY, Purpose.HELPER)
+    columns, checks = link.mapped_by_name(job.outgoing.columns), job.outgoing.checks
+    row_bytes = loaded.bytes // max(loaded.digest.rows, 1)
+    session.run(
+        *link.create_foreign_table(
+            context, job.table, job.staged, columns, checks, job.target, row_bytes
+        )
+    )
+    if link.probe(session, job.staged) != bool(loaded.digest.rows):
+        raise DamageError(f"the primary does not see the rows of {job.label} on the archive")
+    sampled = job.layout.can_be_sampled and servers.facts(session).major >= 16
+    if sampled or loaded.digest.rows <= ANALYZE_UNSAMPLED_ROWS:
+        session.execute(sql("ANALYZE {}", job.staged))

@@ -23,7 +23,7 @@ def create(connection: psycopg.Connection[Any], months: list[str], table: str = 
         sql(f"CREATE TABLE {{table}} ({COLUMNS}) PARTITION BY RANGE (clock)", table=ident(table))
     )
     # Before any rows, so that the index has the size of one that has grown by inserts.
-    connection.execute(sql("CREATE INDEX ON {table} (itemid, clock)", table=ident(table)))
+    connection.execute(sql("CREATE INDEX ON {} (itemid, clock)", ident(table)))
     for month in months:
         start, end = month_bounds(month)
         connection.execute(

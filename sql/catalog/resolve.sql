@@ -1,8 +1,6 @@
 -- A configured name, looked up on the search path that the role would normally have.
 SELECT c.oid, n.nspname AS schema, c.relname AS name, c.relkind AS kind,
-       p.partstrat = 'r' AND p.partnatts = 1 AS by_range,
-       (SELECT attname FROM pg_catalog.pg_attribute
-        WHERE attrelid = c.oid AND attnum = p.partattrs[0]) AS key,
+       CASE WHEN p.partstrat = 'r' AND p.partnatts = 1 THEN nullif(p.partattrs[0], 0) END AS key_number,
        (SELECT reset_val FROM pg_catalog.pg_settings WHERE name = 'TimeZone') AS server_zone
 FROM pg_catalog.pg_class c
 JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace

@@ -1,0 +1,126 @@
+"""The actions that rewrite a partition through the engine."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from archiver.actions.base import Action, Night
+from archiver.config import LayoutName
+from archiver.db import PRIMARY, Context, ServerId
+from archiver.relocate import thinning
+from archiver.relocate.engine import relocate
+from archiver.relocate.job import Request
+from archiver.relocate.preflight import preflight
+from archiver.report import plural
+from archiver.tables.model import Table
+
+# Fewer late rows than this are not worth a rewrite, however small the partition.
+MIN_ROWS_TO_COMPACT = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Relocation(Action):
+    """Rewrite a partition: where and as it is, unless `to` or `layout` say otherwise."""
+
+    to: ServerId | None = None
+    layout: LayoutName | None = None
+    accept_damage: bool = False
+
+    @property
+    def request(self) -> Request:
+        archived = self.archived
+        to = self.to or (archived.archive if archived else PRIMARY)
+        layout = self.layout or (archived.layout if archived else "rows")
+        return Request(self.verb, self.span, to, layout, accept_damage=self.accept_damage)
+
+    @property
+    def archives(self) -> set[str]:
+        return super().archives | ({self.to} if isinstance(self.to, str) else set())
+
+    def preview(self, context: Context, table: Table) -> list[str]:
+        if self.partition and self.partition.planned:
+            return []
+        job = preflight(context, table, self.request)
+        if not job.thins:
+            return []
+        return [f"thinning by {thinning.thin(context, table, job.partition, count_only=True)}"]
+
+    def execute(self, context: Context, table: Table) -> str:
+        outcome = relocate(context, table, self.request)
+        proven = f"{plural(outcome.rows, 'row')} proven identical, in {outcome.seconds:.1f} s"
+        return "; ".join([proven, *outcome.notes])
+
+
+class Cluster(Relocation):
+    """Sort a hot partition on the primary, and swap its btree for BRIN."""
+
+    verb, done, priority = "cluster", "clustered {}", 80
+    heavy = reported_if_overdue = True
+
+    @classmethod
+    def due(cls, night: Night) -> Iterator[Action]:
+        table, moving = night.table, {action.span for action in Move.due(night)}
+        for partition in night.partitions():
+            is_past = night.is_past(partition.span, table.config.cluster_after)
+            if is_past and partition.tier == "hot" and partition.span not in moving:
+                yield cls(table, partition.span, "past cluster_after")
+
+    @property
+    def request(self) -> Request:
+        return replace(super().request, to_brin=True)
+
+
+class Move(Relocation):
+    """Put a partition on an archive."""
+
+    verb, done, priority = "move", "moved {}", 90
+    heavy = reported_if_overdue = True
+
+    @classmethod
+    def due(cls, night: Night) -> Iterator[Action]:
+        table, settings = night.table, night.table.config
+        for p in night.partitions():
+            if p.is_local and night.is_past(p.span, settings.archive_after):
+                to = night.config.archive_name(settings.archive)
+                yield cls(table, p.span, "past archive_after", to=to, layout=settings.layout)
+
+    @property
+    def request(self) -> Request:
+        return replace(super().request, verb="archive")
+
+    @property
+    def destination(self) -> str:
+        return f" to {self.to} as {self.request.layout}"
+
+
+class Compact(Relocation):
+    """Sort late rows in, and give back the space of deleted ones."""
+
+    verb, done, priority = "compact", "compacted {}", 100
+    heavy = True
+
+    @classmethod
+    def due(cls, night: Night) -> Iterator[Action]:
+        table = night.table
+        for partition in night.partitions():
+            if partition.archived and (item := night.state.item(partition)):
+                late = max(item.writes, item.loose_rows)
+                share = partition.archived.rows * table.config.compact_percent / 100
+                if late >= max(MIN_ROWS_TO_COMPACT, share):
+                    reason = f"{plural(late, 'row')} written since it was sorted"
+                    yield cls(table, partition.span, reason)
+
+
+class Restore(Relocation):
+    """Bring a partition back to the primary."""
+
+    verb, done = "restore", "restored {}"
+
+    @property
+    def request(self) -> Request:
+        return replace(super().request, to=PRIMARY, layout="rows")
+
+    def execute(self, context: Context, table: Table) -> str:
+        note = super().execute(context, table)
+        if table.calendar.is_past(self.span, table.config.archive_after, context.now):
+            note += "; the next `archiver run` moves it again unless archive_after is raised"
+        return note

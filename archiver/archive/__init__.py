@@ -1,0 +1,1 @@
+"""Archived tables: their layouts, the link that leads to them, their proof and their sizes."""

@@ -1,0 +1,90 @@
+"""The bytes that tables really take on btrfs."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from psycopg import errors
+
+from archiver.db import Context, DatabaseError, Session
+from archiver.db.sql import Name, load
+from archiver.errors import ArchiverError
+
+
+class UnmeasurableError(ArchiverError):
+    """Only the apparent size can be had."""
+
+
+class NotBtrfsError(UnmeasurableError):
+    """The files are on a file system that compsize cannot read, and that does not compress."""
+
+
+@dataclass(frozen=True)
+class Compsize:
+    """Runs compsize on the files of one server. Raises UnmeasurableError where it cannot."""
+
+    session: Session
+    command: tuple[str, ...]
+    data_directory: Path
+
+    @classmethod
+    def on(cls, context: Context, archive: str) -> "Compsize":
+        """Ready to measure all that the archive has written so far."""
+        session = context.session(archive)
+        try:
+            data_directory = Path(session.value("SHOW data_directory"))
+            command = context.config.archives[archive].compsize or _local(session, data_directory)
+            # Pages that have not reached the disk would be measured as the zeros in their place.
+            session.execute("CHECKPOINT")
+        except DatabaseError as error:
+            if not error.is_a(errors.InsufficientPrivilege):
+                raise
+            raise UnmeasurableError("our role there lacks pg_monitor or pg_checkpoint") from None
+        return cls(session, command, data_directory)
+
+    def disk_bytes(self, tables: Sequence[Name]) -> int:
+        files = self.session.column(load("archive/files", tables=[t.quoted for t in tables]))
+        paths = [str(self.data_directory / file) for file in files]
+        if not paths:
+            return 0
+        if any(Path(word).name == "ssh" for word in self.command):  # a shell reads them again
+            paths = [shlex.quote(path) for path in paths]
+        try:
+            result = subprocess.run(
+                [*self.command, "--bytes", *paths],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=120,
+            )
+        except OSError as error:
+            raise UnmeasurableError(f"cannot run {self.command[0]}: {error.strerror}") from None
+        except subprocess.TimeoutExpired:
+            raise UnmeasurableError("compsize did not answer in two minutes") from None
+        total = re.search(r"^TOTAL\s+\S+\s+(\d+)", result.stdout, re.MULTILINE)
+        if result.returncode or not total:
+            complaint = result.stderr.strip().rpartition("\n")[2].rpartition(": ")[2]
+            kind = NotBtrfsError if "not btrfs" in complaint.lower() else UnmeasurableError
+            raise kind(f"compsize failed: {complaint or 'it printed no total'}")
+        return int(total[1])
+
+
+def _local(session: Session, data_directory: Path) -> tuple[str, ...]:
+    """This machine's compsize, if the files at that path here are really the archive's."""
+    identifier = session.value("SELECT system_identifier FROM pg_control_system()")
+    try:
+        control = (data_directory / "global" / "pg_control").read_bytes()
+    except OSError:
+        control = b""
+    if int.from_bytes(control[:8], sys.byteorder, signed=True) != identifier:
+        raise UnmeasurableError("its files are out of reach, and no compsize command is configured")
+    program = shutil.which("compsize") or shutil.which("compsize", path="/usr/sbin:/sbin")
+    if program is None:
+        raise UnmeasurableError("compsize is not installed")
+    return (program,)

@@ -1,0 +1,200 @@
+"""What the engine needs from a way of storing rows. The defaults suit a plain table."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from archiver.catalog.definition import Column, Definition, Index
+from archiver.db import Session
+from archiver.db.sql import Name, Sql, all_of, ident, idents, load, raw, sql, when
+from archiver.errors import ArchiverError
+from archiver.periods import Key
+from archiver.schema import ddl
+from archiver.schema.obstacles import Obstacle
+from archiver.tables.model import Bounds
+
+# The net changes of one batch, in a temporary table: the columns, archiver_image (the row as
+# text) and archiver_n (copies to add or, if negative, to remove).
+CHANGES = Name("pg_temp", "archiver_changes")
+
+
+@dataclass(frozen=True)
+class TableSpec:
+    """The table that a layout is to build."""
+
+    relation: Name  # to read rows from and write them to
+    like: Definition
+    key: Key
+    bounds: Bounds
+    order_by: tuple[str, ...]
+
+    @property
+    def series(self) -> tuple[str, ...]:
+        return self.order_by[: self.order_by.index(self.key.column)]
+
+    @property
+    def keys(self) -> list[Index]:
+        return [index for index in self.like.indexes if index.enforces]
+
+    def columns(self, names: Sequence[str]) -> list[Column]:
+        return [self.like.column(name) for name in names]
+
+
+class Layout(ABC):
+    """Builds one table and applies changes to it.
+
+    The engine calls `survey`, `create`, `export`, then `cluster` if need be, `index` and
+    `open_for_writes`; and for each batch of changes `remove` and `insert`.
+    """
+
+    # Whether ANALYZE on the foreign table can have the archive take the sample.
+    can_be_sampled = True
+    # The kinds of obstacle that this layout adds to those of any foreign partition.
+    refused_obstacles: frozenset[Obstacle] = frozenset()
+
+    def __init__(self, spec: TableSpec) -> None:
+        self.spec = spec
+        self.relation = spec.relation
+        self.columns = spec.like.columns
+        self.writable = [column.name for column in self.columns if not column.generated]
+
+    @staticmethod
+    def tables(relation: Name) -> list[Name]:
+        """The tables that hold the data: the bulk first, and last the one that takes new rows."""
+        return [relation]
+
+    @classmethod
+    def drop(cls, relation: Name) -> list[Sql]:
+        return [
+            *(sql("DROP TABLE IF EXISTS {}", table) for table in cls.tables(relation)),
+            sql("DROP FUNCTION IF EXISTS {}", relation.plus("_write")),
+        ]
+
+    def refusals(self) -> Iterator[ArchiverError]:
+        """Why this layout cannot hold the partition."""
+        return iter(())
+
+    # Loading
+
+    @abstractmethod
+    def create(self, session: Session) -> None:
+        """Make the empty tables."""
+
+    def survey(self, source: Session, sample: Callable[[float], Sql], rows: int) -> None:  # noqa: B027
+        """Look at the data first. `sample` gives a FROM item with a fraction of about `rows`."""
+
+    def export(self, rows: Sql, *, sort: bool) -> Sql:
+        """The query, run on the source, that fills `loaded_columns` of the bulk table."""
+        order = when(sort, "ORDER BY {}", idents(self.sort_columns))
+        columns = idents(self.loaded_columns)
+        return sql("SELECT {} FROM {} {}", columns, rows, order)
+
+    @property
+    def bulk(self) -> Name:
+        return self.tables(self.relation)[0]
+
+    @property
+    def loaded_columns(self) -> Sequence[str]:
+        return self.writable
+
+    @property
+    def sort_columns(self) -> Sequence[str]:
+        return self.spec.order_by
+
+    def is_ordered(self, session: Session) -> bool:
+        if not self.sort_columns:
+            return True
+        columns = idents(self.sort_columns)
+        query = load("layouts/is_ordered", table=self.bulk, name=self.bulk.quoted, columns=columns)
+        return bool(session.value(query))
+
+    def cluster(self, session: Session) -> None:
+        index = self.bulk.plus("_sort")
+        parts = {"table": self.bulk, "index": index, "name": ident(index.name)}
+        with session.transaction():
+            session.execute(load("layouts/cluster", columns=idents(self.sort_columns), **parts))
+        # CLUSTER empties the visibility map.
+        session.execute(sql("VACUUM (FREEZE, TRUNCATE false) {}", self.bulk))
+
+    @abstractmethod
+    def index(self, session: Session) -> None:
+        """Build what reading needs, while others may be reading the loaded rows."""
+
+    @abstractmethod
+    def open_for_writes(self, session: Session) -> None:
+        """Add the constraints, columns and triggers that later rows need."""
+
+    def brin(self, session: Session) -> Index:
+        """A BRIN index on the series and the time, sized for the table."""
+        wanted = [*self.spec.series, self.spec.key.column]
+        found = session.row(load("layouts/brin", table=self.bulk.quoted, columns=wanted))
+        # A scan reads the whole index and about two ranges; this balances the two costs.
+        pages_per_range = min(max(round(math.sqrt(found.pages) / 16), 2), 128)
+        text = sql(
+            "USING brin ({}) WITH (pages_per_range = {}, autosummarize = on)",
+            idents(found.columns),
+            pages_per_range,
+        )
+        return Index(None, "brin", text.as_string(), tuple(found.columns))
+
+    def create_row_table(self, session: Session, table: Name) -> None:
+        """On an archive: a table with the partition's columns and bounds."""
+        session.run(
+            sql(
+                "CREATE TABLE {table} ({columns}, CONSTRAINT {name} CHECK ({bounds}))",
+                table=table,
+                columns=ddl.column_list(self.columns, defaults=False),
+                name=ident(ddl.BOUNDS),
+                bounds=self.spec.bounds.condition(self.spec.key),
+            ),
+            ddl.revoke_default_privileges(table),
+        )
+
+    def add_checks(self, session: Session, table: Name, *, valid: bool) -> None:
+        """Rows may break a NOT VALID check, so such checks go on after the load."""
+        checks = [check for check in self.spec.like.checks if check.valid == valid]
+        session.run(*ddl.add_checks(table, checks))
+
+    # Applying CHANGES
+
+    def remove(self, session: Session) -> int:
+        """Delete the copies that CHANGES asks for, as far as they exist. Returns how many."""
+        key = ident(self.spec.key.column)
+        span = "SELECT min({key})::text, max({key})::text, every({key} IS NOT NULL) FROM {changes}"
+        first, last, all_set = session.row(
+            sql(span + " WHERE archiver_n < 0", key=key, changes=CHANGES)
+        )
+        lookup = self.spec.columns([*self.spec.series, self.spec.key.column])
+        statement = load(
+            "layouts/remove",
+            table=self.tables(self.relation)[-1],
+            changes=CHANGES,
+            match=all_of(same(c, "t", "c") for c in lookup if c.comparable),
+            within=sql("t.{} BETWEEN {} AND {}", key, first, last) if all_set else raw("true"),
+            image=image(self.columns, "t"),
+        )
+        return session.execute(statement).rowcount
+
+    def insert(self, *, skip_duplicates: bool = False) -> Sql:
+        """The statement that adds the copies that CHANGES asks for."""
+        return sql(
+            "INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE SELECT {columns}"
+            " FROM {changes}, generate_series(1, archiver_n) AS archiver_i WHERE (true){skip}",
+            table=self.relation,
+            columns=idents(self.writable),
+            changes=CHANGES,
+            skip=when(skip_duplicates, " ON CONFLICT DO NOTHING"),
+        )
+
+
+def image(columns: Sequence[Column], *qualifier: str) -> Sql:
+    """A row as text that is equal only for identical rows."""
+    names = idents((column.name for column in columns), *qualifier)
+    return sql('ROW({})::text COLLATE "C"', names)
+
+
+def same(column: Column, left: str, right: str) -> Sql:
+    """IS NOT DISTINCT FROM, in a form that can use an index."""
+    test = "{a} = {b}" if column.not_null else "({a} = {b} OR {a} IS NULL AND {b} IS NULL)"
+    return sql(test, a=ident(left, column.name), b=ident(right, column.name))

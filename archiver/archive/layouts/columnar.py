@@ -1,0 +1,302 @@
+"""The columnar layout: a row of arrays for each series and bucket of time, behind a view.
+
+docs/columnar.md describes the stored format.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from archiver.archive.layouts import keys
+from archiver.archive.layouts.base import CHANGES, Layout, TableSpec, image, same
+from archiver.archive.layouts.ticks import Ticks
+from archiver.catalog.definition import Column
+from archiver.db import Session
+from archiver.db.sql import Name, Sql, all_of, ident, idents, join, load, raw, sql, when
+from archiver.errors import ArchiverError
+from archiver.schema import ddl
+from archiver.schema.obstacles import Obstacle
+
+# A query unpacks whole batches, and plans one branch of the view for each bucket.
+BATCH_ROWS = 4000
+BATCH_BYTES = 256 << 10
+MAX_BUCKETS = 32
+# A batch that is larger all the same is cut into parts of this size.
+PART_BYTES = 1 << 20
+SAMPLE_ROWS = 50_000
+
+_LAST_PREDICTED = "b.archiver_first + (b.archiver_rows - 1) * b.archiver_step"
+_PREDICTED = f"generate_series(b.archiver_first, {_LAST_PREDICTED}, b.archiver_step)"
+
+# Grouping must not merge values that are equal but not identical, such as 1.0 and 1.00.
+_SERIES_TYPES = {"int2", "int4", "int8", "text", "varchar", "name", "uuid", "bool", "bytea", "enum"}
+_SERIES_TYPES |= {"date", "timestamp", "timestamptz", "inet", "cidr", "macaddr", "oid"}
+
+
+class Columnar(Layout):
+    can_be_sampled = False
+    refused_obstacles = frozenset({Obstacle.CHANGE_TRIGGER})
+
+    def __init__(self, spec: TableSpec) -> None:
+        super().__init__(spec)
+        self._late = self.tables(self.relation)[-1]
+        self._ticks = Ticks(spec.key, spec.bounds)
+        self._time = spec.like.column(spec.key.column)
+        self._series = [
+            column
+            for column in spec.columns(spec.series)
+            if column.base in _SERIES_TYPES and column.deterministic and not column.generated
+        ]
+        self._values = [c for c in self.columns if c not in (*self._series, self._time)]
+        self._edges: list[int] = []  # in ticks: where each bucket but the first starts
+        self._cut = True
+
+    @staticmethod
+    def tables(relation: Name) -> list[Name]:
+        return [relation.plus("_batches"), relation.plus("_late")]
+
+    @classmethod
+    def drop(cls, relation: Name) -> list[Sql]:
+        return [sql("DROP VIEW IF EXISTS {}", relation), *super().drop(relation)]
+
+    def refusals(self) -> Iterator[ArchiverError]:
+        hint = 'use layout = "rows"'
+        if not self._ticks.are_exact:
+            yield ArchiverError(
+                "the columnar layout needs bounds at most 35 years apart", hint=hint
+            )
+        for key in self.spec.keys:
+            if not keys.can_look_up(self.spec, key):
+                yield ArchiverError(
+                    f"the columnar layout cannot enforce {key.name or key.text}",
+                    detail="It enforces plain unique keys that hold the series and the time.",
+                    hint=f"{hint}, or set order_by to the key's columns",
+                )
+
+    # Loading
+
+    def survey(self, source: Session, sample: Callable[[float], Sql], rows: int) -> None:
+        fraction = min(1.0, SAMPLE_ROWS / max(rows, 1))
+        found = source.row(
+            load(
+                "layouts/columnar_survey",
+                series=self._series_list(),
+                ticks=self._ticks.of(ident(self._time.name)),
+                width=self._width(),
+                sample=sample(fraction),
+                fraction=fraction,
+                batch_rows=BATCH_ROWS,
+                batch_bytes=BATCH_BYTES,
+                max_buckets=MAX_BUCKETS,
+            )
+        )
+        self._edges = found.edges
+        # A sample can miss a few enormous values, so where there may be any, always measure.
+        unbounded = any(c.length < 0 and c.base != "numeric" for c in self._values)
+        self._cut = unbounded or found.heaviest > 4 * PART_BYTES
+
+    def create(self, session: Session) -> None:
+        self.create_row_table(session, self._late)
+        self.add_checks(session, self._late, valid=True)
+        arrays = [replace(c, type=f"{'text' if c.is_array else c.type}[]") for c in self._values]
+        packed = [column.name for column in (self._time, *self._values)]
+        session.run(
+            load(
+                "layouts/columnar_batches",
+                table=self.bulk,
+                series=join((sql("{}, ", ddl.typed(c)) for c in self._series), ""),
+                time=ident(self._time.name),
+                ticks=self._ticks.type,
+                arrays=join((sql(", {}", ddl.typed(c)) for c in arrays), ""),
+                compression=join(sql("ALTER {} SET COMPRESSION pglz", ident(c)) for c in packed),
+            ),
+            sql("CREATE VIEW {} AS {}", self.relation, self._view(session)),
+            ddl.revoke_default_privileges(self.bulk),
+            ddl.revoke_default_privileges(self.relation),
+        )
+
+    @property
+    def loaded_columns(self) -> Sequence[str]:
+        line = ("archiver_rows", "archiver_first", "archiver_step")
+        return [*self.sort_columns, *line, self._time.name, *(c.name for c in self._values)]
+
+    @property
+    def sort_columns(self) -> Sequence[str]:
+        return [*(column.name for column in self._series), "archiver_bucket"]
+
+    def export(self, rows: Sql, *, sort: bool) -> Sql:
+        ticks = self._ticks.of(ident(self._time.name))
+        batch = idents(self.sort_columns)
+        values = [
+            sql(", {c}::text AS {c}" if column.is_array else ", {c}", c=ident(column.name))
+            for column in self._values
+        ]
+        ordered = sql(
+            "SELECT {series} {bucket} AS archiver_bucket, {ticks} AS archiver_ticks {values}"
+            " FROM {rows} ORDER BY {batch}, archiver_ticks",
+            series=self._series_list(),
+            bucket=self._bucket(ticks),
+            ticks=ticks,
+            values=join(values, ""),
+            rows=rows,
+            batch=batch,
+        )
+        if self._cut:
+            parts = {"batch": batch, "width": self._width(), "part_bytes": PART_BYTES}
+            ordered = load("layouts/columnar_cut", ordered=ordered, **parts)
+        return load(
+            "layouts/columnar_pack",
+            batch=batch,
+            part=when(self._cut, ", archiver_part"),
+            ticks=self._ticks.type,
+            arrays=join(
+                (sql(", array_agg({c}) AS {c}", c=ident(c.name)) for c in self._values), ""
+            ),
+            names=join((sql(", {}", ident(c.name)) for c in self._values), ""),
+            ordered=ordered,
+        )
+
+    def index(self, session: Session) -> None:
+        lookup = [*(column.name for column in self._series), self._time.name]
+        create = "CREATE INDEX {name} ON {table} ({columns})"
+        for table, columns in ((self.bulk, self.sort_columns), (self._late, lookup)):
+            name = ident(table.plus("_idx").name)
+            session.execute(sql(create, name=name, table=table, columns=idents(columns)))
+        # Statistics on the arrays would take long to gather and to load, and guide nothing.
+        for column in (self._time, *self._values):
+            session.execute(ddl.alter(self.bulk, "ALTER {} SET STATISTICS 0", ident(column.name)))
+
+    def open_for_writes(self, session: Session) -> None:
+        guards = []
+        candidates = sql("({}) AS t", self._unpacked(self.bulk, self._holds("new")))
+        for n, key in enumerate(self.spec.keys):
+            name = self.relation.plus(f"_key{n}").name
+            session.execute(ddl.build_index(self._late, key, name))
+            guards.append(keys.guard(key, key.name or name, candidates))
+        lookup = [*self._series, self._time]
+        function = self.relation.plus("_write")
+        body = load(
+            "layouts/columnar_write",
+            unpack=self._unpack(sql("{} AS b WHERE {}", self.bulk, self._holds("old"))),
+            late=self._late,
+            match=all_of(same(column, "t", "old") for column in lookup),
+            image=image(self.columns, "t"),
+            old_image=image(self.columns, "old"),
+            guards=join(guards, "\n"),
+            checks=join(self._unproven_checks(), "\n"),
+            skipping=keys.SKIPPING,
+            writable=idents(self.writable),
+            new_values=idents(self.writable, "new"),
+        )
+        session.run(
+            keys.trigger_function(function, body),
+            # Triggers fire by name, and this one must come before those that log its work.
+            sql(
+                "CREATE TRIGGER archiver_apply INSTEAD OF INSERT OR UPDATE OR DELETE ON {}"
+                " FOR EACH ROW EXECUTE FUNCTION {}()",
+                self.relation,
+                function,
+            ),
+        )
+
+    def _unproven_checks(self) -> Iterator[Sql]:
+        """As constraints on the late rows, NOT VALID checks would stop old batches unpacking."""
+        new = join(sql("new.{c} AS {c}", c=ident(column.name)) for column in self.columns)
+        for check in self.spec.like.checks:
+            if not check.valid:
+                condition = check.text.removeprefix("CHECK ").rpartition(")")[0] + ")"
+                yield load(
+                    "layouts/columnar_check", condition=raw(condition), name=check.name, new=new
+                )
+
+    def remove(self, session: Session) -> int:
+        holding = sql(
+            "{} AS b USING {} AS c WHERE c.archiver_n < 0 AND {}",
+            self.bulk,
+            CHANGES,
+            self._holds("c"),
+        )
+        if session.execute(self._unpack(holding)).rowcount > BATCH_ROWS * 10:
+            session.execute(sql("ANALYZE {}", self._late))
+        return super().remove(session)
+
+    # Pieces of SQL
+
+    def _series_list(self) -> Sql:
+        return join((sql("{}, ", ident(column.name)) for column in self._series), "")
+
+    def _width(self) -> Sql:
+        """About how many bytes a row adds to its batch."""
+        fixed = 8 + sum(column.length for column in self._values if column.length > 0)
+        varying = [
+            sql("coalesce(octet_length({}::text), 0)", ident(column.name))
+            for column in self._values
+            if column.length < 0
+        ]
+        return join([sql("{}::int8", fixed), *varying], " + ")
+
+    def _bucket(self, ticks: Sql) -> Sql:
+        bucket = "width_bucket({ticks}, {edges}::{type}[])" if self._edges else "(0 + 0)"
+        return sql(bucket, ticks=ticks, edges=self._edges, type=self._ticks.type)
+
+    def _holds(self, row: str) -> Sql:
+        """Whether batch b may hold a given row."""
+        ticks = self._ticks.of(ident(row, self._time.name))
+        return all_of(
+            [
+                *(same(column, "b", row) for column in self._series),
+                sql("b.archiver_bucket = {}", self._bucket(ticks)),
+                sql(
+                    "{} BETWEEN b.archiver_first AND {} + b.{}[b.archiver_rows]",
+                    ticks,
+                    raw(_LAST_PREDICTED),
+                    ident(self._time.name),
+                )
+                if self._cut
+                else raw("true"),
+            ]
+        )
+
+    def _unpacked(self, batches: Name | Sql, condition: Sql) -> Sql:
+        """The rows of the batches that meet a condition."""
+
+        def unpacked(column: Column) -> Sql:
+            name = ident("b", column.name)
+            if column == self._time:
+                value = self._ticks.time(sql(_PREDICTED + " + unnest({residuals})", residuals=name))
+            else:
+                value = name if column in self._series else sql("unnest({})", name)
+            cast = sql("({})::{}", value, raw(column.type))
+            return join([cast, column.collate, raw("AS"), ident(column.name)], " ")
+
+        query = "SELECT {columns} FROM {batches} AS b WHERE {condition}"
+        return sql(
+            query, columns=join(map(unpacked, self.columns)), batches=batches, condition=condition
+        )
+
+    def _unpack(self, batches: Sql) -> Sql:
+        """Move the rows of some batches, called b, to the table of late rows."""
+        return sql(
+            "WITH taken AS (DELETE FROM {batches} RETURNING b.*)"
+            " INSERT INTO {late} ({columns}) SELECT {values} FROM ({rows}) AS t",
+            batches=batches,
+            late=self._late,
+            columns=idents(self.writable),
+            values=idents(self.writable, "t"),
+            rows=self._unpacked(ident("taken"), raw("true")),
+        )
+
+    def _view(self, session: Session) -> Sql:
+        """A time filter cannot pass through unnest, but it can rule out a bucket's whole branch."""
+        starts = self._ticks.time(sql("unnest({}::{}[])", self._edges, self._ticks.type))
+        times = session.column(sql("SELECT {}::text", starts))
+        time = ident(self._time.name)
+        branches = [
+            sql(
+                "SELECT * FROM ({}) AS t WHERE true {} {}",
+                self._unpacked(self.bulk, sql("archiver_bucket = {}", bucket)),
+                when(start, "AND {} >= {}", time, start),
+                when(end, "AND {} < {}", time, end),
+            )
+            for bucket, (start, end) in enumerate(zip([None, *times], [*times, None], strict=True))
+        ]
+        return join([*branches, sql("SELECT * FROM {}", self._late)], " UNION ALL ")

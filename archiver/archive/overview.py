@@ -1,0 +1,68 @@
+"""All the configured tables and the archives behind them, each observed despite the others."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from archiver.archive.inventory import InventoryItem, inventory
+from archiver.catalog import types
+from archiver.db import Context, UnreachableError
+from archiver.errors import ArchiverError
+from archiver.journal import installation
+from archiver.periods import Span
+from archiver.tables.model import ConfiguredTable, Partition, Table
+from archiver.tables.observe import observe, strays
+
+
+@dataclass(frozen=True)
+class TableState:
+    """A table, with what only its default partition and its archives can tell."""
+
+    table: Table
+    strays: Sequence[tuple[Span, int]] = ()
+    stored: Mapping[str, InventoryItem] = field(default_factory=dict)
+    types_behind: Sequence[str] = ()  # the archives that lack an enum label
+
+    def item(self, partition: Partition) -> InventoryItem | None:
+        """What the archive says of a partition, unless it is down or a rewrite is due anyway."""
+        archived = partition.archived
+        return self.stored.get(archived.name) if archived and not partition.drifted else None
+
+
+@dataclass
+class Overview:
+    """The tables that could be observed, the archives that answered, and what failed."""
+
+    tables: list[TableState] = field(default_factory=list)
+    inventories: dict[str, dict[str, InventoryItem]] = field(default_factory=dict)
+    closed: dict[str, ArchiverError] = field(default_factory=dict)  # archives, and why
+    errors: list[ArchiverError] = field(default_factory=list)
+
+
+def observe_all(
+    context: Context, found: Iterable[ConfiguredTable], errors: Iterable[ArchiverError] = ()
+) -> Overview:
+    """Observe the tables and every archive. Only losing the primary raises."""
+    overview = Overview(errors=list(errors))
+    for archive in context.config.archives:
+        try:
+            namespace = installation.open_archive(context, archive)
+            overview.inventories[archive] = inventory(context.session(archive), namespace)
+        except ArchiverError as error:
+            overview.closed[archive] = error
+    stored = {name: item for items in overview.inventories.values() for name, item in items.items()}
+    for one in found:
+        try:
+            table = observe(context, one)
+            behind = types_behind(context, table, table.archives & overview.inventories.keys())
+            overview.tables.append(TableState(table, strays(context, table), stored, behind))
+        except UnreachableError:
+            raise
+        except ArchiverError as error:
+            overview.errors.append(error)
+    return overview
+
+
+def types_behind(context: Context, table: Table, archives: set[str]) -> list[str]:
+    """Those of the archives that lack a label of an enum that the table uses."""
+    enums = types.enums_of(context.primary, table.name) if archives else []
+    return [name for name in sorted(archives) if types.lacks_labels(context.session(name), enums)]

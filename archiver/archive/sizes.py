@@ -1,0 +1,70 @@
+"""The sizes of archived tables: measured by compsize, or else apparent. Never estimated."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from archiver.archive.compsize import Compsize, UnmeasurableError
+from archiver.archive.inventory import InventoryItem
+from archiver.db import Context
+from archiver.db.sql import Name
+from archiver.journal import installation, store
+from archiver.journal.records import ArchivedTable
+
+
+@dataclass(frozen=True)
+class Size:
+    apparent: int
+    on_disk: int | None
+    unmeasured: UnmeasurableError | None = None  # why on_disk is None
+
+    @property
+    def source(self) -> str:
+        return "apparent" if self.on_disk is None else "compsize"
+
+    @property
+    def bytes(self) -> int:
+        return self.apparent if self.on_disk is None else self.on_disk
+
+
+def measure(
+    context: Context,
+    copies: Iterable[ArchivedTable],
+    inventories: Mapping[str, Mapping[str, InventoryItem]],
+    *,
+    again: bool = False,
+) -> dict[str, Size]:
+    """The size of each archived table that can be reached, by its id.
+
+    Measuring takes a checkpoint, so a result is kept in the journal until the table's apparent size
+    changes, or `again` is set.
+    """
+    namespace, sizes = installation.namespace(context), {}
+    tools: dict[str, Compsize] = {}
+    failures: dict[str, UnmeasurableError] = {}
+    for archived in copies:
+        stored = inventories.get(archived.archive, {}).get(archived.name)
+        if stored is None:
+            continue
+        on_disk = (
+            archived.disk_bytes if stored.bytes == archived.apparent_bytes and not again else None
+        )
+        if on_disk is None and archived.archive not in failures:
+            try:
+                if archived.archive not in tools:
+                    tools[archived.archive] = Compsize.on(context, archived.archive)
+                on_disk = tools[archived.archive].disk_bytes(
+                    [Name(namespace, t) for t in stored.tables]
+                )
+            except UnmeasurableError as error:
+                failures[archived.archive] = error
+            else:
+                _remember(context, archived, stored.bytes, on_disk)
+        reason = failures[archived.archive] if on_disk is None else None
+        sizes[archived.id] = Size(stored.bytes, on_disk, reason)
+    return sizes
+
+
+def _remember(context: Context, archived: ArchivedTable, apparent: int, on_disk: int) -> None:
+    if not installation.is_standby(context.primary):
+        note = store.COPIES.update({"id": archived.id}, apparent_bytes=apparent, disk_bytes=on_disk)
+        context.primary.execute(note)

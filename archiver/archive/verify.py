@@ -1,0 +1,111 @@
+"""Showing that an archived table still holds what was moved, plus the application's writes."""
+
+from datetime import datetime
+
+from archiver.archive.projection import data_columns
+from archiver.catalog.definition import Definition, describe, exists
+from archiver.catalog.digest import Digest, digest
+from archiver.db import Context, Purpose, Session
+from archiver.db.sql import sql
+from archiver.errors import DamageError
+from archiver.journal import installation, store
+from archiver.journal.log import Log
+from archiver.journal.records import ArchivedTable
+from archiver.tables.model import Bounds, Partition, Table
+
+HINT = (
+    "restore the archive from a backup; to keep the partition as it is now,"
+    " run `archiver compact --accept-damage` on it"
+)
+
+
+def missing(label: str, archived: ArchivedTable) -> DamageError:
+    return DamageError(
+        f"{label} is damaged: {archived.name} is missing from archive {archived.archive}",
+        hint="restore the archive from a backup that is newer than the move",
+    )
+
+
+def stored_definition(context: Context, archived: ArchivedTable, label: str) -> Definition:
+    """The definition of an archived table. Raises DamageError if it is missing."""
+    session = context.session(archived.archive)
+    relation = archived.location(installation.open_archive(context, archived.archive)).relation
+    if not exists(session, relation):
+        raise missing(label, archived)
+    return describe(session, relation)
+
+
+def verify_partition(context: Context, table: Table, partition: Partition) -> Digest:
+    """`verify`, and that the parent leads to the right table, with the right columns."""
+    assert partition.archived is not None
+    label = table.label(partition.span)
+    if partition.bound != partition.archived.bound:
+        raise DamageError(
+            f"{label} is attached with other bounds than it was archived with",
+            hint=f"attach {partition.name} again {partition.archived.bound}",
+        )
+    present = verify(context, partition.archived, label)
+    if partition.drifted:
+        raise DamageError(
+            f"{label} has its rows, but no longer the parent's columns", hint="run `archiver sync`"
+        )
+    read_through_parent(context, table, partition)
+    return present
+
+
+def read_through_parent(context: Context, table: Table, partition: Partition) -> None:
+    inside = Bounds.parse(partition.bound).condition(table.key)
+    read = "SELECT ROW(p.*)::text FROM {parent} AS p WHERE {inside} LIMIT 1"
+    context.primary.execute(sql(read, parent=table.name, inside=inside))
+
+
+def verify(context: Context, archived: ArchivedTable, label: str) -> Digest:
+    """Raise DamageError, or return the digest of the present rows."""
+    stored = stored_definition(context, archived, label)
+    session = context.session(archived.archive, Purpose.READER)
+    with session.transaction(one_snapshot=True):
+        present = prove(session, archived, stored, label)
+        position = session.row(
+            sql("SELECT count(*), max(at) FROM {}", Log.of_writes(stored.name).entries)
+        )
+    note_writes(context, archived, *position)
+    return present
+
+
+def note_writes(
+    context: Context, archived: ArchivedTable, writes: int, last: datetime | None
+) -> None:
+    """Remember on the primary how far an archived table's log has come."""
+    if writes > archived.writes and not installation.is_standby(context.primary):
+        context.primary.execute(
+            store.COPIES.update({"id": archived.id}, writes=writes, last_write=last)
+        )
+
+
+def prove(session: Session, archived: ArchivedTable, stored: Definition, label: str) -> Digest:
+    """`verify`, within a snapshot that the caller holds."""
+    log, columns = Log.of_writes(stored.name), data_columns(stored)
+    require_all_writes(session, archived, log, label)
+    logged = Log.decoded(log.entries, stored.name)
+    expected = archived.digest + digest(session, logged, columns, weight="archiver_n")
+    present = digest(session, sql("{}", stored.name), columns)
+    if present != expected:
+        raise DamageError(
+            f"{label} is damaged: {session.label} has {present.difference(expected)}",
+            detail=f"{stored.name} has changed, and not through the parent.",
+            hint=HINT,
+        )
+    return present
+
+
+def require_all_writes(session: Session, archived: ArchivedTable, log: Log, label: str) -> None:
+    """The log must still have every entry that it has been seen to have."""
+    query = "SELECT count(*) >= {n} AND max(at) = {last} FROM {entries} AND at <= {last}"
+    complete = sql(query, n=archived.writes, last=archived.last_write, entries=log.entries)
+    if archived.writes and not session.value(complete):
+        raise DamageError(
+            f"{label} is damaged: writes that {session.label} once had are gone",
+            detail=f"It had {archived.writes:,} by {archived.last_write}."
+            " Was an older backup restored?",
+            hint=HINT,
+        )

@@ -1,0 +1,1 @@
+"""What each command does, a file for each. Most choose actions and hand them to the runner."""

@@ -1,0 +1,55 @@
+"""`check`: every finding, the worst first."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from archiver.actions.planner import plan
+from archiver.archive.overview import TableState, observe_all
+from archiver.db import Context, with_primary
+from archiver.db.locks import holder
+from archiver.errors import ArchiverError
+from archiver.health import archives, partitions, runs, zabbix
+from archiver.health.finding import Finding, warning
+from archiver.journal import installation, store
+from archiver.tables.observe import configured
+
+
+def check(context: Context) -> list[Finding]:
+    found: list[Finding] = []
+    try:
+        for finding in _findings(context):
+            found.append(finding)
+    except ArchiverError as error:
+        found.append(Finding.of(error))
+    return sorted(found, key=lambda finding: -finding.level)
+
+
+def _findings(context: Context) -> Iterator[Finding]:
+    installation.require(context.primary)
+    overview = observe_all(context, *configured(context))
+    yield from map(Finding.of, (*overview.errors, *overview.closed.values()))
+    for observed in overview.tables:
+        in_use = holder(context.primary, observed.table.configured.oid) is not None
+        yield from partitions.findings(observed, context.now, in_use=in_use)
+        yield from _overdue(context, observed)
+    for table in context.primary.rows(
+        "SELECT source::oid, source::text AS name FROM archiver.conversions"
+    ):
+        if holder(context.primary, table.source) is None:
+            yield warning(
+                f"the conversion of {table.name} is unfinished, and its log keeps growing",
+                "run `archiver partition` on it again, or add --abort",
+            )
+    yield from archives.findings(context, overview)
+    yield from zabbix.findings(context.primary, (observed.table for observed in overview.tables))
+    history = store.recent_runs(context.primary)
+    yield from runs.last_run(history, context.now)
+    for server in with_primary(overview.inventories):
+        yield runs.wraparound(context, server, history)
+
+
+def _overdue(context: Context, state: TableState) -> Iterator[Finding]:
+    late = plan(context.config, [state], context.now - partitions.GRACE)
+    for _, (first, *others) in groupby((a for a in late if a.reported_if_overdue), type):
+        more = f" and {len(others)} more" if others else ""
+        yield warning(f"overdue: {first.verb} {first.label}{more}", partitions.RUN)

@@ -1,0 +1,182 @@
+"""`init`: prepare the primary and every archive. Each step is taken only if it is needed."""
+
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from typing import Any
+
+from psycopg.conninfo import make_conninfo
+
+from archiver.catalog import servers
+from archiver.db import Context, Session
+from archiver.db.locks import claiming_table
+from archiver.db.sql import fingerprint, ident, join, load, raw, sql
+from archiver.errors import ArchiverError
+from archiver.journal import installation
+from archiver.journal.installation import SCHEMA
+from archiver.schema import obstacles
+from archiver.schema.obstacles import Obstacle
+from archiver.setup import keys, link
+from archiver.setup.script import Script
+from archiver.tables.model import ConfiguredTable
+from archiver.tables.observe import configured, observe
+
+
+@dataclass(frozen=True)
+class InitOptions:
+    primary_admin: str | None = None
+    archive_admin: str | None = None
+    only_archive: str | None = None
+    move_keys: bool = False
+    restore_keys: bool = False
+    adopt: bool = False
+    new_password: bool = False
+    dry_run: bool = False
+
+
+def init(context: Context, options: InitOptions) -> None:
+    """Set up what is missing, or print the SQL for it; then move keys if that was asked."""
+    archives = list(context.config.archives)
+    if options.only_archive:
+        archives = [context.config.archive_name(options.only_archive)]
+    with ExitStack() as stack:
+        # Every server is reached and examined before any is changed.
+        primary = _script(stack, context.primary, options.primary_admin)
+        remotes = {
+            name: _script(stack, context.session(name), options.archive_admin) for name in archives
+        }
+        tables, errors = configured(context)
+        if errors:
+            raise errors[0]
+        namespace = _plan_primary(context, primary, tables)
+        for remote in remotes.values():
+            _plan_archive(context, remote, namespace, adopt=options.adopt)
+            link.plan_link(context, primary, remote, namespace, new_password=options.new_password)
+        scripts = [*remotes.values(), primary]
+        if options.dry_run:
+            context.report.script("\n".join(script.text() for script in scripts))
+        else:
+            for script in scripts:
+                script.run(context.report)
+            for name in remotes:
+                link.prove_link(context, name, namespace)
+            for script in scripts:
+                context.report.result(f"{script.own.label} is ready")
+    for found in tables:
+        _prepare_table(context, found, options)
+
+
+def _script(stack: ExitStack, own: Session, admin_dsn: str | None) -> Script:
+    """The admin works in our database, whichever one its DSN names."""
+    if installation.is_standby(own):
+        raise ArchiverError(f"{own.label} is a standby", hint="run this against its leader")
+    if admin_dsn is None:
+        return Script(own, own)
+    dsn = make_conninfo(admin_dsn, dbname=own.value("SELECT current_database()"))
+    admin = stack.enter_context(closing(Session(own.server, dsn)))
+    which = "SELECT system_identifier FROM pg_control_system()"
+    if admin.value(which) != own.value(which):
+        raise ArchiverError(
+            f"the admin DSN leads to another server than {own.label}",
+            hint="correct it; with several archives, set up one at a time with --archive NAME",
+        )
+    return Script(own, admin)
+
+
+def _plan_common(script: Script, schema: str) -> Any:
+    have = script.own.row(load("setup/privileges", schema=schema))
+    if have.publishes_all:
+        obstacles.refuse(
+            f"set up {script.own.label}", [Obstacle.PUBLISHES_ALL.error(have.publishes_all)]
+        )
+    role = ident(script.role)
+    if not have.has_schema:
+        script.add_admin(sql("CREATE SCHEMA {}", ident(schema)))
+    if not have.owns_schema:
+        script.add_admin(sql("GRANT ALL ON SCHEMA {} TO {}", ident(schema), role))
+    if not have.temporary:
+        script.add_admin(sql("GRANT TEMPORARY ON DATABASE {} TO {}", ident(have.database), role))
+    if not have.monitors:
+        warning = f"could not grant pg_monitor to {script.role}, which needs it to see standbys"
+        script.add_admin(sql("GRANT pg_monitor TO {}", role), if_refused=warning)
+    return have
+
+
+def _plan_primary(context: Context, script: Script, tables: list[ConfiguredTable]) -> str:
+    """Add the primary's steps to its script. Returns its namespace on the archives."""
+    version, role = installation.version(script.own, SCHEMA), ident(script.role)
+    have = _plan_common(script, SCHEMA)
+    if context.config.archives and have.uses_fdw is None:
+        schema = ident("public" if have.has_public else "pg_catalog")
+        script.add_admin(sql("CREATE EXTENSION postgres_fdw SCHEMA {}", schema))
+    if context.config.archives and not have.uses_fdw:
+        script.add_admin(sql("GRANT USAGE ON FOREIGN DATA WRAPPER postgres_fdw TO {}", role))
+    for owner in script.own.rows(load("setup/foreign_owners", tables=[t.oid for t in tables])):
+        warning = f"{script.role} must be a member of {owner.name}, which owns a configured table"
+        if owner.is_superuser:
+            context.report.warning(
+                f"{warning}; that is a superuser, so give the table another owner"
+            )
+        else:
+            grant = sql("GRANT {} TO {}", ident(owner.name), role)
+            script.add_admin(grant, if_refused=warning)
+    fresh = f"archiver_{fingerprint(installation.identity(context), have.database_oid)}"
+    namespace = installation.namespace(context) if version else fresh
+    if migrations := installation.migrations("primary", namespace, version):
+        script.add(join(migrations, ";\n"))
+    return namespace
+
+
+def _plan_archive(context: Context, script: Script, namespace: str, *, adopt: bool) -> None:
+    session, ours, role = script.own, installation.identity(context), ident(script.role)
+    version = installation.version(session, namespace)
+    if version and not adopt:
+        installation.refuse_stranger(session, namespace, ours)
+    obstacles.refuse(
+        "set up",
+        obstacles.of_server(session.label, servers.facts(session), servers.facts(context.primary)),
+    )
+    have = _plan_common(script, namespace)
+    steps = installation.migrations("archive", namespace, version)
+    if not version or installation.served(session, namespace) != ours:
+        steps.append(installation.adopt(namespace, ours))
+    if steps:
+        script.add(join(steps, ";\n"))
+    types = "tables with enums, domains or composite types need those made there by hand"
+    if not have.creates_schemas:
+        grant = sql("GRANT CREATE ON DATABASE {} TO {}", ident(have.database), role)
+        script.add_admin(grant, if_refused=types)
+    if have.has_public and not have.creates_in_public:
+        script.add_admin(sql("GRANT CREATE ON SCHEMA public TO {}", role), if_refused=types)
+    if not have.checkpoints:
+        warning = f"could not grant pg_checkpoint to {script.role}; sizes will be apparent ones"
+        script.add_admin(sql("GRANT pg_checkpoint TO {}", role), if_refused=warning)
+    if have.file_extend_method not in (None, "write_zeros"):
+        script.add_admin(
+            raw("ALTER SYSTEM SET file_extend_method = write_zeros"),
+            if_refused="could not set file_extend_method = write_zeros, so moves will run CLUSTER",
+        )
+        script.add_admin(raw("SELECT pg_reload_conf()"), if_refused="could not reload its settings")
+
+
+def _prepare_table(context: Context, found: ConfiguredTable, options: InitOptions) -> None:
+    report = context.report
+    if found.kind != "p":
+        report.step(f"{found.name} is not partitioned yet; `archiver partition` converts it")
+    elif options.dry_run and not installation.version(context.primary, SCHEMA):
+        if options.move_keys:
+            report.script("-- Then move the keys with `archiver init --move-keys`.\n")
+    elif options.dry_run:
+        plan = keys.move_down_statements if options.move_keys else keys.move_up_statements
+        if options.move_keys or options.restore_keys:
+            statements = plan(context, observe(context, found))
+            lines = join(statements, ";\n").as_string().splitlines()
+            report.script(
+                "".join(f"-- {line}\n" for line in ["archiver itself then runs:", *lines])
+            )
+    elif options.move_keys or options.restore_keys:
+        with claiming_table(context, found.name, found.oid):
+            (keys.move_down if options.move_keys else keys.move_up)(
+                context, observe(context, found)
+            )
+    elif any(index.enforces for index in observe(context, found).parent.indexes):
+        report.step(f"{found.name} has a key; archiving it needs `archiver init --move-keys`")

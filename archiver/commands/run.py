@@ -1,0 +1,106 @@
+"""`run`: make the partitions match the configuration."""
+
+import time
+from contextlib import ExitStack, suppress
+
+from archiver.actions.planner import plan
+from archiver.actions.runner import Runner
+from archiver.archive import verify
+from archiver.archive.overview import Overview, observe_all
+from archiver.catalog import servers
+from archiver.db import Context
+from archiver.db.sql import Name, load
+from archiver.errors import ArchiverError, DamageError
+from archiver.journal import installation, store
+from archiver.journal.log import Log
+from archiver.report import plural
+from archiver.tables.observe import configured, strays
+
+RUNS_KEPT = 400
+
+
+def run(
+    context: Context, *, dry_run: bool = False, max_duration: float | None = None, jobs: int = 1
+) -> int:
+    """Carry out all that is due, and return the exit code. `max_duration` is in seconds."""
+    stop_at = None if max_duration is None else time.monotonic() + max_duration
+    if installation.is_standby(context.primary):
+        context.report.result("nothing to do: this server is a standby")
+        return 0
+    installation.require(context.primary)
+    runner = Runner(context, dry_run=dry_run, stop_at=stop_at)
+    with ExitStack() as stack:
+        found, errors = configured(context)
+        overview = observe_all(context, runner.lock(stack, found), errors)
+        runner.fail(*overview.errors, *overview.closed.values())
+        runner.closed.update(overview.closed)
+        planned = plan(context.config, overview.tables, context.now)
+        if not dry_run:
+            _note_log_positions(context, overview, runner)
+        runner.execute(planned, jobs)
+        if not planned:
+            count = sum(len(observed.table.partitions) for observed in overview.tables)
+            context.report.result(f"nothing to do for {plural(count, 'partition')}")
+        _mention_strays(context, overview, {action.table.name for action in planned})
+        if not dry_run:
+            runner.report_sizes()
+            _record(context, runner)
+    return runner.exit_code
+
+
+def _note_log_positions(context: Context, overview: Overview, runner: Runner) -> None:
+    """Remember how far each archived table's log has come, to expose an archive that goes back."""
+    namespace = installation.namespace(context)
+    for observed in overview.tables:
+        for partition in observed.table.partitions:
+            archived = partition.archived
+            if archived is None or archived.archive not in overview.inventories:
+                continue
+            stored, label = observed.stored.get(archived.name), observed.table.label(partition.span)
+            if stored is None or not stored.exists:
+                runner.fail(verify.missing(label, archived))
+            elif (stored.writes, stored.last_write) != (archived.writes, archived.last_write):
+                try:
+                    log = Log.of_writes(Name(namespace, archived.name))
+                    verify.require_all_writes(
+                        context.session(archived.archive), archived, log, label
+                    )
+                except DamageError as error:
+                    runner.fail(error)
+                else:
+                    verify.note_writes(context, archived, stored.writes, stored.last_write)
+
+
+def _mention_strays(context: Context, overview: Overview, changed: set[Name]) -> None:
+    for observed in overview.tables:
+        table = observed.table
+        left = (
+            strays(context, table) if observed.strays and table.name in changed else observed.strays
+        )
+        if left and table.default:
+            first = min(span.start for span, _ in left)
+            context.report.warning(
+                f"{table.default.name} holds {plural(sum(n for _, n in left), 'row')} outside the"
+                f" partitions, the first at {first:%Y-%m-%d}"
+            )
+        for partition in table.partitions:
+            if partition.detaching:
+                context.report.warning(
+                    f"a DETACH CONCURRENTLY of {partition.name} is pending; see `archiver check`"
+                )
+
+
+def _record(context: Context, runner: Runner) -> None:
+    next_xids = {"": servers.facts(context.primary).next_xid}
+    for archive in context.config.archives.keys() - runner.closed:
+        with suppress(ArchiverError):
+            next_xids[archive] = servers.facts(context.session(archive)).next_xid
+    context.primary.run(
+        store.RUNS.insert(
+            started_at=context.now,
+            actions=len(runner.done),
+            errors=[error.message for error in runner.errors],
+            next_xids=next_xids,
+        ),
+        load("actions/prune_journal", runs_kept=RUNS_KEPT),
+    )

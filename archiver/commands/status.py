@@ -1,0 +1,131 @@
+"""`status`: every partition's tier, rows and bytes. The fields are those of the JSON format."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from archiver.archive import sizes
+from archiver.archive.overview import TableState, observe_all
+from archiver.archive.sizes import Size
+from archiver.db import Context
+from archiver.errors import ArchiverError
+from archiver.journal import installation, store
+from archiver.journal.records import ArchivedTable, Run
+from archiver.periods import BEGINNING, END, Span
+from archiver.tables.model import Partition, Table
+from archiver.tables.observe import configured
+
+
+@dataclass(frozen=True)
+class PartitionStatus:
+    name: str
+    period: str
+    start: datetime | None
+    end: datetime | None
+    tier: str
+    archive: str | None
+    layout: str | None
+    rows: int | None
+    rows_exact: bool
+    bytes: int | None
+    bytes_source: str | None  # compsize or apparent
+    original_bytes: int | None
+
+    @property
+    def saved_bytes(self) -> int | None:
+        if self.bytes is None or self.original_bytes is None:
+            return None
+        return self.original_bytes - self.bytes
+
+
+@dataclass(frozen=True)
+class TableStatus:
+    name: str
+    covered_until: datetime | None
+    partitions: list[PartitionStatus]
+
+
+@dataclass(frozen=True)
+class Status:
+    tables: list[TableStatus]
+    archives: dict[str, bool]  # whether each can be used
+    last_run: Run | None
+    warnings: list[str]
+
+
+def status(
+    context: Context, only: str | None = None, *, measure: bool = False
+) -> tuple[Status, list[ArchiverError]]:
+    """The status, and the errors of the tables that it lacks. `measure` runs compsize afresh."""
+    installation.require(context.primary)
+    overview = observe_all(context, *configured(context, only))
+    copies = [
+        archived
+        for observed in overview.tables
+        for archived in (*(p.archived for p in observed.table.partitions), *observed.table.trash)
+        if archived
+    ]
+    measured = sizes.measure(context, copies, overview.inventories, again=measure)
+    warnings = [error.message for error in overview.closed.values()]
+    if offline := sum(archived.state == "offline" for archived in copies):
+        warnings.append(
+            f"{offline} OFFLINE: archived rows are MISSING from queries until `archiver online`"
+        )
+    for reason in sorted({str(size.unmeasured) for size in measured.values() if size.unmeasured}):
+        warnings.append(f"archived sizes are apparent, before any compression: {reason}")
+    tables = [_table(context, observed, measured) for observed in overview.tables]
+    archives = {name: name not in overview.closed for name in context.config.archives}
+    last_run = next(iter(store.recent_runs(context.primary)), None)
+    return Status(tables, archives, last_run, warnings), overview.errors
+
+
+def _table(context: Context, observed: TableState, measured: dict[str, Size]) -> TableStatus:
+    table = observed.table
+
+    def on_archive(name: str, span: Span, tier: str, archived: ArchivedTable) -> PartitionStatus:
+        size, stored = measured.get(archived.id), observed.stored.get(archived.name)
+        return PartitionStatus(
+            name,
+            table.calendar.label(span),
+            *_limits(span),
+            tier,
+            archived.archive,
+            archived.layout,
+            rows=archived.rows + (stored.net_rows if stored else 0),
+            rows_exact=stored is not None,
+            bytes=size.bytes if size else None,
+            bytes_source=size.source if size else None,
+            original_bytes=archived.original_bytes,
+        )
+
+    partitions = [
+        on_archive(archived.name, table.span(archived.bound), "trash", archived)
+        for archived in table.trash
+    ]
+    partitions += [
+        on_archive(str(p.name), p.span, p.tier, p.archived)
+        if p.archived
+        else _not_archived(table, p)
+        for p in table.children
+    ]
+    return TableStatus(str(table.name), table.covered_until(context.now), partitions)
+
+
+def _not_archived(table: Table, partition: Partition) -> PartitionStatus:
+    is_default, local = partition is table.default, partition.is_local
+    return PartitionStatus(
+        str(partition.name),
+        "default" if is_default else table.calendar.label(partition.span),
+        *_limits(partition.span),
+        partition.tier,
+        archive=None,
+        layout=None,
+        rows=partition.estimated_rows if local else None,
+        rows_exact=False,
+        bytes=partition.bytes if local else None,
+        bytes_source="apparent" if local else None,
+        original_bytes=None,
+    )
+
+
+def _limits(span: Span) -> tuple[datetime | None, datetime | None]:
+    return span.start if span.start > BEGINNING else None, span.end if span.end < END else None

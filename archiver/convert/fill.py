@@ -1,0 +1,152 @@
+"""Building the partitioned table: its partitions, its rows, its indexes and its proof."""
+
+from dataclasses import replace
+
+from archiver.catalog.definition import describe
+from archiver.catalog.digest import Digest, digest
+from archiver.convert.plan import Plan
+from archiver.db import PRIMARY, Context, Purpose, Session
+from archiver.db.locks import giving_way
+from archiver.db.pipe import Throttle
+from archiver.db.sql import Name, Sql, idents, load, sql
+from archiver.errors import DamageError
+from archiver.journal import store
+from archiver.journal.log import Log
+from archiver.journal.records import Conversion
+from archiver.periods import Span
+from archiver.schema import ddl
+from archiver.schema.exchange import staged_name
+from archiver.schema.partitions import child_of, partition_name
+from archiver.tables.model import Bounds
+from archiver.tables.observe import occupied
+
+BLOCK_BYTES = 8192
+RANGE_BLOCKS = 8192
+
+
+def create_parent(context: Context, session: Session, plan: Plan, parent: Name) -> None:
+    """Make the new table, with present and future partitions and a default for other rows."""
+    source, calendar = plan.source, plan.calendar
+    session.run(
+        *ddl.create_table(parent, source, partition_by=calendar.key.column),
+        *ddl.add_checks(parent, [check for check in source.checks if check.valid]),
+    )
+    now = calendar.now(context.now)
+    ahead = Span(
+        calendar.period_at(now).start, calendar.period_at(now, plan.found.config.premake).end
+    )
+    for span in calendar.uncovered(ahead, []):
+        _add_partition(session, plan, parent, span)
+    _add_partition(session, plan, parent, None)
+
+
+def _add_partition(session: Session, plan: Plan, parent: Name, span: Span | None) -> None:
+    source, key = plan.source, plan.calendar.key
+    if span is None:
+        name = Name(source.name.schema, ddl.free_name(session, source.name, "_default"))
+        bound = "DEFAULT"
+    else:
+        name = partition_name(session, source.name, plan.calendar, span)
+        bound = Bounds.of(span, key).clause()
+    like = child_of(source, name, bound)
+    session.run(
+        *ddl.create_table(name, like),
+        *ddl.add_checks(name, [check for check in like.checks if check.valid]),
+        *ddl.copy_attributes(name, like),
+        ddl.attach(parent, name, bound),
+    )
+
+
+def partitions(session: Session, parent: Name) -> dict[Name, str]:
+    """The bound of each partition of a table."""
+    rows = session.rows(load("convert/children", parent=parent.quoted))
+    return {Name(row.schema, row.name): row.bound for row in rows}
+
+
+def copy_rows(context: Context, plan: Plan, conversion: Conversion) -> None:
+    """Copy a range of pages in each transaction, so that the work can be resumed."""
+    session, rate = context.session(PRIMARY, Purpose.WRITER), plan.found.config.rate_limit
+    step = max(1, min(RANGE_BLOCKS, rate // BLOCK_BYTES // 2)) if rate else RANGE_BLOCKS
+    throttle = Throttle(rate, context.pause)
+    left = (conversion.blocks - conversion.next_block) * BLOCK_BYTES
+    with context.report.progress(f"{plan.source.name}: copying", left) as advance:
+        for first in range(conversion.next_block, conversion.blocks, step):
+            after = min(first + step, conversion.blocks)
+            with giving_way(context, session), session.transaction(one_snapshot=True):
+                _copy_range(session, plan, conversion.id, first, after)
+            advance((after - first) * BLOCK_BYTES)
+            throttle.spend((after - first) * BLOCK_BYTES)
+
+
+def _copy_range(session: Session, plan: Plan, conversion: str, first: int, after: int) -> None:
+    source, calendar, parent = plan.source, plan.calendar, staged_name(conversion)
+    start, end = f"({first},0)", f"({after},0)"
+    rows = sql("{} WHERE ctid >= {} AND ctid < {}", source.name, start, end)
+    bounds = [bound for bound in partitions(session, parent).values() if bound != "DEFAULT"]
+    existing = [Bounds.parse(bound).span(calendar.key) for bound in bounds]
+    horizon = max(span.end for span in existing)
+    spans = [span for span, _ in occupied(session, rows, calendar.key)]
+    for period in calendar.periods_of(spans, horizon):
+        for span in calendar.uncovered(period, existing):
+            _add_partition(session, plan, parent, span)
+    columns = idents(column.name for column in source.columns if not column.generated)
+    session.run(
+        sql(
+            "INSERT INTO {to} ({columns}) SELECT {columns} FROM {rows}",
+            to=parent,
+            columns=columns,
+            rows=rows,
+        ),
+        # What this snapshot has seen of these pages is copied, and must not be replayed too.
+        sql("{} AND place >= {} AND place < {}", Log.of_attempt(conversion).discard(), start, end),
+        store.CONVERSIONS.update({"id": conversion}, next_block=after),
+        expect(conversion, digest(session, rows, source.columns)),
+    )
+
+
+def expect(conversion: str, more: Digest) -> Sql:
+    """The statement that adds to the digest that the new table must have."""
+    return sql(
+        "UPDATE archiver.conversions SET rows = rows + {}, checksum = checksum + {} WHERE id = {}",
+        more.rows,
+        more.checksum,
+        conversion,
+    )
+
+
+def build_indexes(session: Session, plan: Plan, parent: Name) -> None:
+    """Index one partition at a time; the parent's indexes then adopt theirs."""
+    indexes = plan.source.indexes
+    for partition in partitions(session, parent):
+        present = describe(session, partition).indexes
+        if len(present) < len(indexes):
+            wanted = [index.unnamed() for index in indexes]
+            with session.transaction():
+                for name, index in zip(
+                    ddl.index_names(session, partition, wanted), wanted, strict=True
+                ):
+                    session.run(*ddl.create_index(partition, index, name))
+    if not describe(session, parent).indexes:
+        with session.transaction():
+            for n, index in enumerate(indexes):
+                plain = replace(index, cluster_on=False)
+                session.run(
+                    *ddl.create_index(parent, plain, f"{parent.name}_{n}", partitioned=True)
+                )
+
+
+def prove(session: Session, plan: Plan, conversion: str) -> Digest:
+    """Raise unless the new table has the expected digest. No one else writes to it yet."""
+    found = Digest()
+    for partition in partitions(session, staged_name(conversion)):
+        found += digest(session, sql("{}", partition), plan.source.columns)
+        session.execute(sql("ANALYZE {}", partition))
+    [state] = store.CONVERSIONS.read(session, id=conversion)
+    expected = Digest(state.rows, state.checksum)
+    if found != expected:
+        raise DamageError(
+            f"the partitioned copy of {plan.source.name} has {found.difference(expected)}",
+            detail="The table itself is untouched.",
+            hint="remove the copy with `archiver partition --abort`, and start again",
+        )
+    return found

@@ -1,0 +1,1 @@
+"""What we store on the servers, in a versioned format."""

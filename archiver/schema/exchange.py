@@ -1,0 +1,91 @@
+"""Putting one relation in the place of another, under the parent's lock."""
+
+from collections.abc import Iterator, Mapping
+
+from archiver.catalog.definition import Definition, Index
+from archiver.db import PRIMARY, Context, Purpose, Session
+from archiver.db.locks import giving_way, run_with_locks
+from archiver.db.sql import Name, Sql, ident, sql
+from archiver.journal.installation import SCHEMA
+from archiver.schema import ddl
+from archiver.tables.model import Bounds, Table
+
+# A default partition up to this size is scanned in a few milliseconds.
+SMALL_DEFAULT = 1 << 20
+
+
+def staged_name(attempt: str) -> Name:
+    """The table or foreign table that an attempt builds, to become the partition."""
+    return Name(SCHEMA, f"new_{attempt}")
+
+
+def retired_name(attempt: str) -> Name:
+    """What the former partition is called after an attempt's swap, until it is dropped."""
+    return Name(SCHEMA, f"old_{attempt}")
+
+
+def locked_with(table: Table, *partitions: Name) -> list[Name]:
+    """What a change of partitions locks, in the order in which queries lock it."""
+    return [table.name, *partitions, *([table.default.name] if table.default else [])]
+
+
+def spare_default(context: Context, table: Table, bound: str) -> None:
+    """Prove now that the default partition has no row in a range, or ATTACH would under lock."""
+    default = table.default
+    if default and default.is_local and default.bytes > SMALL_DEFAULT:
+        inside = Bounds.parse(bound).condition(table.key)
+        prove_bounds(context, default.name, sql("NOT ({})", inside))
+
+
+def prove_bounds(context: Context, partition: Name, condition: Sql) -> None:
+    """Give a live partition a valid CHECK, scanning it without blocking anyone."""
+    name = ident(ddl.BOUNDS)
+    add = ddl.alter(partition, "ADD CONSTRAINT {} CHECK ({}) NOT VALID", name, condition)
+    doing = f"adding a check to {partition}"
+    run_with_locks(context, doing, [partition], ddl.drop_bounds(partition), add)
+    reader = context.session(PRIMARY, Purpose.READER)
+    with giving_way(context, reader):
+        reader.execute(ddl.alter(partition, "VALIDATE CONSTRAINT {}", name))
+
+
+def drop_leftover_checks(context: Context, table: Table) -> None:
+    """Remove the checks of `prove_bounds` that interrupted work has left."""
+    for partition in table.children:
+        if partition.has_bounds_check:
+            doing = f"removing our check from {partition.name}"
+            run_with_locks(context, doing, [partition.name], ddl.drop_bounds(partition.name))
+
+
+def retire(outgoing: Definition, retired: Name, attempt: str) -> Iterator[Sql]:
+    """Rename a table to `retired`, and its indexes too, so that their names are free."""
+    schema = outgoing.name.schema
+    for n, index in enumerate(outgoing.indexes):
+        yield from ddl.rename(Name(schema, index.name or ""), Name(schema, f"old_{attempt}_{n}"))
+    yield from ddl.rename(outgoing.name, Name(schema, retired.name))
+    yield from ddl.rename(Name(schema, retired.name), retired)
+
+
+def install(
+    session: Session,
+    table: Table,
+    staged: Name,
+    like: Definition,
+    indexes: Mapping[str, Index] | None,
+    replacing: tuple[Index, ...] = (),
+) -> list[Sql]:
+    """Make a staged relation the partition `like`. `indexes` is None for a foreign table.
+
+    The name is handed over too, or a write queued on it would land in the detached table.
+    """
+    name, schema = like.name, like.name.schema
+    statements = list(ddl.rename(staged, name))
+    final_names = ddl.index_names(session, name, (indexes or {}).values(), replacing)
+    for built, final in zip(indexes or {}, final_names, strict=True):
+        statements += ddl.rename(Name(schema, built), Name(schema, final))
+    statements += ddl.copy_attributes(name, like, "FOREIGN TABLE" if indexes is None else "TABLE")
+    statements.append(ddl.attach(table.name, name, like.bound or ""))
+    if indexes is not None:
+        statements.append(ddl.drop_bounds(name))
+    if table.default and table.default.is_local:
+        statements.append(ddl.drop_bounds(table.default.name))
+    return [*statements, *ddl.copy_triggers(like)]

@@ -1,0 +1,147 @@
+"""What a partition looks like as a local table, be it new or archived, and how it is sorted."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from archiver.catalog.definition import (
+    CLUSTERED_MARK,
+    Column,
+    Definition,
+    Index,
+    distinct,
+    follow_renames,
+)
+from archiver.db import Session
+from archiver.db.sql import Name
+from archiver.errors import ConfigError
+from archiver.journal.records import SavedDefinition
+from archiver.periods import Calendar, Span
+from archiver.schema import ddl
+from archiver.tables.model import Table
+
+_SUFFIXES = {"month": "_y%Ym%m", "week": "_y%Gw%V", "day": "_y%Ym%md%d"}
+
+
+def partition_name(session: Session, parent: Name, calendar: Calendar, span: Span) -> Name:
+    """A free name for a new partition, such as history_y2018m01."""
+    # By its middle, since a partition may start a few hours before its period.
+    middle = span.start + (min(span.end, calendar.period_at(span.start, 1).end) - span.start) / 2
+    suffix = calendar.day(middle).strftime(_SUFFIXES[calendar.interval])
+    return Name(parent.schema, ddl.free_name(session, parent, suffix))
+
+
+def child_of(
+    parent: Definition, name: Name, bound: str, sibling: Definition | None = None
+) -> Definition:
+    """A new partition, without indexes: like its parent and, in what is its own, its sibling."""
+    # The parent's grants on a partition would be a way round the parent's row security.
+    models = [model for model in (sibling, None if parent.row_security else parent) if model]
+    own = sibling or replace(parent, row_security=False, forced_row_security=False, policies=())
+    identity = own.replica_identity if own.replica_identity != "d" else parent.replica_identity
+    return replace(
+        own,
+        name=name,
+        bound=bound,
+        owner=parent.owner,
+        comment=None,
+        unlogged=False,
+        tablespace=parent.tablespace or own.tablespace,
+        replica_identity=identity,
+        has_acl=any(model.has_acl for model in models),
+        grants=tuple(dict.fromkeys(grant for model in models for grant in model.grants)),
+        columns=tuple(replace(column, comment=None) for column in parent.columns),
+        checks=tuple(replace(check, comment=None) for check in parent.checks),
+        indexes=(),
+        triggers=(),
+    )
+
+
+def required_indexes(table: Table) -> list[Index]:
+    """The indexes of the parent, and those that were moved off it."""
+    return [index.unnamed() for index in (*table.parent.indexes, *table.moved_keys)]
+
+
+def as_local(table: Table, current: Definition, last_local: SavedDefinition) -> Definition:
+    """A foreign table's definition, with what only a local table has taken from its old self."""
+    old, names = last_local.definition, last_local.names.now(table.parent)
+    required = required_indexes(table)
+    still_required = {index.signature for index in required}
+    own = [
+        index
+        for index in follow_renames(old.indexes, names)
+        if not index.inherited or index.signature in still_required
+    ]
+    keys = [index for index in required if index.enforces]
+    pinned = [index.unnamed() for index in table.parent.indexes]
+    missing = distinct([*own, *keys, *pinned])[len(distinct(own)) :]
+    old_columns = {names.get(column.name): column for column in old.columns}
+
+    def stored_as_before(column: Column) -> Column:
+        before = old_columns.get(column.name)
+        if before is None or before.type != column.type:
+            return column
+        return replace(column, storage=before.storage, compression=before.compression)
+
+    return replace(
+        current,
+        unlogged=old.unlogged,
+        tablespace=old.tablespace,
+        options=old.options,
+        replica_identity=old.replica_identity,
+        columns=tuple(map(stored_as_before, current.columns)),
+        indexes=(*own, *missing),
+    )
+
+
+def as_clustered(local: Definition, order_by: Sequence[str]) -> Definition:
+    """A definition without the btrees that sorting and BRIN replace."""
+    kept = (i for i in local.indexes if i.inherited or not is_replaced_by_brin(i, order_by))
+    return replace(local, indexes=tuple(kept))
+
+
+def pinning(table: Table, order_by: Sequence[str]) -> str | None:
+    """The index of the parent that keeps a clustered partition from shedding its btree."""
+    return next((i.name for i in table.parent.indexes if is_replaced_by_brin(i, order_by)), None)
+
+
+def is_replaced_by_brin(index: Index, order_by: Sequence[str]) -> bool:
+    return (
+        index.method == "btree"
+        and index.plain
+        and not index.enforces
+        and set(index.columns) <= set(order_by)
+    )
+
+
+def sort_order(table: Table, local: Definition) -> tuple[str, ...]:
+    """The series and then the time: from the configuration, else from the best index."""
+    time, columns = table.key.column, table.config.order_by
+    if unknown := [name for name in columns if name not in local.names]:
+        raise ConfigError(
+            f"order_by names {unknown[0]}, which is not a column of {table.name}",
+            hint="its columns are " + ", ".join(local.names),
+        )
+    if not columns:
+        indexes = [
+            index
+            for index in (*required_indexes(table), *local.indexes)
+            if index.columns and (index.method == "btree" or index.comment == CLUSTERED_MARK)
+        ]
+        if not indexes:
+            raise ConfigError(
+                f"{table.name} has no key or btree index that shows how to sort it",
+                hint=f'add order_by = ["SERIES_COLUMN", "{time}"] to its configuration',
+            )
+        best = max(
+            indexes,
+            key=lambda i: (time in i.columns, i.columns != (time,), i.is_primary_key, i.unique),
+        )
+        columns = (*best.columns[1:], time) if best.columns[0] == time else best.columns
+    return tuple(dict.fromkeys((*columns, time)))
+
+
+def remapped(table: Table, columns: Sequence[Column], parked: SavedDefinition) -> list[Column]:
+    """Columns that read the same stored columns as those of a foreign table that was dropped."""
+    names = parked.names.now(table.parent)
+    remote = {names.get(column.name): column.remote for column in parked.definition.columns}
+    return [replace(column, remote=remote.get(column.name)) for column in columns]

@@ -1,0 +1,1 @@
+"""The parts of `init`: privileges, the link, and moving keys."""

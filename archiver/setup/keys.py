@@ -1,0 +1,145 @@
+"""Moving a parent's keys and btrees down to its partitions, and back up."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from archiver.catalog.definition import Index, describe, distinct
+from archiver.db import PRIMARY, Context, Purpose
+from archiver.db.locks import giving_way, run_with_locks
+from archiver.db.sql import Name, Sql, ident, load, raw, sql
+from archiver.errors import ArchiverError
+from archiver.journal import store
+from archiver.journal.records import MovedKeys
+from archiver.schema import ddl, exchange, obstacles, partitions
+from archiver.schema.obstacles import Obstacle
+from archiver.tables.model import Partition, Table
+from archiver.tables.observe import observe
+
+_OBSTACLES = {Obstacle.INCOMING_KEY, Obstacle.NOT_OWNER}
+
+
+def pinned(table: Table) -> list[Index]:
+    """The parent's indexes that keep partitions from being archived or clustered."""
+    return [index for index in table.parent.indexes if index.enforces or index.method == "btree"]
+
+
+def move_down_statements(context: Context, table: Table) -> list[Sql]:
+    """The work of `move_down`, or its refusal.
+
+    Dropping a parent's index drops those of its partitions, so they are detached meanwhile.
+    """
+    indexes, local = pinned(table), _local(table)
+    if not indexes:
+        return []
+    in_the_way = [
+        *obstacles.find(context.primary, table.name, None, _OBSTACLES),
+        *(error for p in local if p.detaching for error in obstacles.of_state(table, p)),
+    ]
+    needing = context.primary.value(load("setup/publication_needing_key", parent=table.name.quoted))
+    if needing and any(index.is_primary_key or index.replica_identity for index in indexes):
+        in_the_way.append(
+            ArchiverError(
+                f"publication {needing} identifies its rows by the parent's key",
+                hint="set REPLICA IDENTITY FULL on the parent and its partitions first",
+            )
+        )
+    obstacles.refuse(f"move the keys of {table.name}", in_the_way)
+    moved = MovedKeys(tuple(distinct([*table.moved_keys, *indexes])), table.parent.column_names)
+    return [
+        *(ddl.detach(table.name, partition.name) for partition in local),
+        *(_drop(table.name, index) for index in indexes),
+        *(ddl.attach(table.name, partition.name, partition.bound) for partition in local),
+        *(drop for p in local if p.tier == "clustered" for drop in _freed(context, table, p)),
+        *(ddl.drop_bounds(partition.name) for partition in local),
+        store.MOVED_KEYS.delete(parent=table.name),
+        store.MOVED_KEYS.insert(parent=table.name, keys=moved),
+    ]
+
+
+def move_down(context: Context, table: Table) -> None:
+    """Leave the parent's keys and btrees on its partitions only, and build any that one lacks."""
+    if statements := move_down_statements(context, table):
+        local = [partition.name for partition in _local(table)]
+        try:
+            for name in local:
+                query = sql("SELECT pg_get_partition_constraintdef({}::regclass)", name.quoted)
+                exchange.prove_bounds(context, name, raw(context.primary.value(query) or "true"))
+            run_with_locks(
+                context, f"moving the keys of {table.name}", [table.name, *local], *statements
+            )
+        except ArchiverError:
+            context.reset()
+            with suppress(ArchiverError):
+                exchange.drop_leftover_checks(context, observe(context, table.configured))
+            raise
+        names = ", ".join(index.name or "" for index in pinned(table))
+        context.report.result(f"moved {names} from {table.name} to its partitions")
+    table = observe(context, table.configured)
+    for partition in table.lacking_keys:
+        _add_missing(context, partition.name, [i for i in table.moved_keys if i.enforces])
+
+
+def move_up_statements(context: Context, table: Table) -> list[Sql]:
+    if not table.moved_keys:
+        return []
+    if away := [partition for partition in table.partitions if not partition.is_local]:
+        raise ArchiverError(
+            f"cannot put the keys back on {table.name}: {table.label(away[0].span)} is not local",
+            hint="bring every partition home with `archiver restore` first",
+        )
+    names = ddl.index_names(context.primary, table.name, table.moved_keys)
+    statements = [store.MOVED_KEYS.delete(parent=table.name)]
+    for name, index in zip(names, table.moved_keys, strict=True):
+        statements += ddl.create_index(table.name, index, name, partitioned=True)
+    return statements
+
+
+def move_up(context: Context, table: Table) -> None:
+    """Put the keys back on the parent. Its new indexes adopt those of the partitions."""
+    if statements := move_up_statements(context, table):
+        children = [partition.name for partition in table.children]
+        for name in children:
+            _add_missing(context, name, table.moved_keys)
+        doing = f"putting the keys back on {table.name}"
+        run_with_locks(context, doing, [table.name, *children], *statements)
+        context.report.result(f"put the keys back on {table.name}")
+
+
+def _add_missing(context: Context, partition: Name, indexes: Sequence[Index]) -> None:
+    """Build indexes on a live partition."""
+    session = context.session(PRIMARY, Purpose.READER)
+    for leftover in session.column(load("setup/unfinished_indexes", table=partition.quoted)):
+        session.execute(sql("DROP INDEX CONCURRENTLY {}", raw(leftover)))
+    present = {index.signature for index in describe(session, partition).indexes}
+    missing = [index.unnamed() for index in indexes if index.signature not in present]
+    for name, index in zip(ddl.index_names(session, partition, missing), missing, strict=True):
+        building = f"archiver_building_{store.new_id()}"
+        with giving_way(context, session):
+            session.execute(ddl.build_index(partition, index, building, concurrently=True))
+        run_with_locks(
+            context,
+            f"adding {name}",
+            [partition],
+            *ddl.rename(Name(partition.schema, building), Name(partition.schema, name)),
+            *ddl.promote_index(partition, index, name),
+        )
+        context.report.result(f"built {name} on {partition}")
+
+
+def _freed(context: Context, table: Table, clustered: Partition) -> list[Sql]:
+    """Drop the btrees that clustering had to leave, because the parent pinned them."""
+    local = describe(context.primary, clustered.name)
+    order_by = partitions.sort_order(table, local)
+    pins = [i for i in local.indexes if i.inherited and partitions.is_replaced_by_brin(i, order_by)]
+    return [_drop(clustered.name, index) for index in pins]
+
+
+def _local(table: Table) -> list[Partition]:
+    """The default comes last, so that it is not scanned as each of the others is attached."""
+    return [p for p in table.children if p.tier not in ("archived", "foreign")]
+
+
+def _drop(table: Name, index: Index) -> Sql:
+    if index.constraint:
+        return ddl.alter(table, "DROP CONSTRAINT {}", ident(index.name or ""))
+    return sql("DROP INDEX {}", Name(table.schema, index.name or ""))

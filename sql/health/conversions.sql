@@ -1,1 +1,0 @@
-SELECT source::oid AS oid, source::text AS name FROM archiver.conversions

@@ -1,2 +1,0 @@
-UPDATE {table}
-SET system_identifier = {system_identifier}, database = {database}, address = {address}
