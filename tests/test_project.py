@@ -146,5 +146,7 @@ def test_every_sql_file_is_used():
     source = "".join(path.read_text() for path in ROOT.glob("archiver/**/*.py"))
     names = [str(p.relative_to(ROOT / "sql").with_suffix("")) for p in ROOT.glob("sql/**/*.sql")]
     assert [
-        name for name in names if f'"{name}"' not in source and not name.startswith("migrations")
+        name
+        for name in names
+        if f'"{name}"' not in source and not name.startswith(("migrations", "routines"))
     ] == []

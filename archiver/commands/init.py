@@ -7,7 +7,7 @@ from typing import Any
 from psycopg.conninfo import make_conninfo
 
 from archiver.catalog import servers
-from archiver.db import Context, Session
+from archiver.db import PRIMARY, Context, Session
 from archiver.db.locks import claiming_table
 from archiver.db.sql import fingerprint, ident, join, load, raw, sql
 from archiver.errors import ArchiverError
@@ -121,7 +121,7 @@ def _plan_primary(context: Context, script: Script, tables: list[ConfiguredTable
             script.add_admin(grant, if_refused=warning)
     fresh = f"archiver_{fingerprint(installation.identity(context), have.database_oid)}"
     namespace = installation.namespace(context) if version else fresh
-    if migrations := installation.migrations("primary", namespace, version):
+    if migrations := installation.migrations(PRIMARY, namespace, version):
         script.add(join(migrations, ";\n"))
     return namespace
 
@@ -136,7 +136,7 @@ def _plan_archive(context: Context, script: Script, namespace: str, *, adopt: bo
         obstacles.of_server(session.label, servers.facts(session), servers.facts(context.primary)),
     )
     have = _plan_common(script, namespace)
-    steps = installation.migrations("archive", namespace, version)
+    steps = installation.migrations(session.server, namespace, version)
     if not version or installation.served(session, namespace) != ours:
         steps.append(installation.adopt(namespace, ours))
     if steps:

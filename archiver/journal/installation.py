@@ -1,17 +1,17 @@
 """Our schema on each server: its version, its migrations, and whom an archive serves."""
 
 from dataclasses import asdict, dataclass
-from typing import Literal
 
 from psycopg.conninfo import conninfo_to_dict
 
 from archiver.catalog.definition import exists
-from archiver.db import Context, Session
+from archiver.db import PRIMARY, Context, ServerId, Session
 from archiver.db.sql import SQL_FILES, Name, Sql, fingerprint, ident, load, sql
 from archiver.errors import ArchiverError
 
 SCHEMA = "archiver"
-VERSION = 1
+VERSION = 2
+_NAMESPACE = "SELECT namespace FROM archiver.installation"
 
 
 @dataclass(frozen=True)
@@ -53,29 +53,56 @@ def version(session: Session, schema: str) -> int:
     return found
 
 
-def migrations(side: Literal["primary", "archive"], namespace: str, current: int) -> list[Sql]:
-    """The statements that bring a server from its current version to ours."""
+def migrations(server: ServerId, namespace: str, current: int) -> list[Sql]:
+    """The statements that bring a server from its current version to ours.
+
+    Those are the files of sql/migrations/ whose number is higher, and then all of sql/routines/,
+    which holds the present definition of every function. None of them may need a superuser.
+    """
     if current == VERSION:
         return []
-    schema = SCHEMA if side == "primary" else namespace
-    files = sorted(file.name for file in (SQL_FILES / "migrations" / side).iterdir())
-    paths = [f"{side}/{file.removesuffix('.sql')}" for file in files[current:]]
-    paths += [] if current else ["log_001"]
+    side, schema = ("primary", SCHEMA) if server is PRIMARY else ("archive", namespace)
+    paths = [
+        *(path for name, path in _files("migrations", side) if int(name[:3]) > current),
+        *(path for _, path in _files("routines", side)),
+    ]
     return [
-        *(load(f"migrations/{path}", schema=ident(schema), namespace=namespace) for path in paths),
+        *(load(path, schema=ident(schema), namespace=namespace) for path in paths),
         sql("UPDATE {} SET version = {}", Name(schema, "installation"), VERSION),
     ]
 
 
+def _files(kind: str, side: str) -> list[tuple[str, str]]:
+    """The name, and the path for `load`, of each file for one side or for both; by name."""
+    return sorted(
+        (file.name, f"{kind}/{folder}/{file.name.removesuffix('.sql')}")
+        for folder in ("both", side)
+        if (SQL_FILES / kind / folder).is_dir()
+        for file in (SQL_FILES / kind / folder).iterdir()
+    )
+
+
 def require(session: Session, schema: str = SCHEMA) -> None:
-    """Raise unless a server has our schema, in the present format."""
-    if version(session, schema) < VERSION:
+    """Raise unless a server has our schema. One in an earlier format is migrated."""
+    found, table = version(session, schema), Name(schema, "installation")
+    if not found:
         raise ArchiverError(f"{session.label} is not set up", hint="run `archiver init`")
+    if found == VERSION:
+        return
+    if is_standby(session):
+        raise ArchiverError(
+            f"{session.label} is a standby in format version {found}",
+            hint="run any archiver command against its leader, which migrates both",
+        )
+    with session.transaction():
+        found = session.value(sql("SELECT version FROM {} FOR UPDATE", table))
+        on_archives = session.value(_NAMESPACE) if session.server is PRIMARY else schema
+        session.run(*migrations(session.server, on_archives, found))
 
 
 def namespace(context: Context) -> str:
     """This primary's schema on the archives."""
-    return str(context.primary.value("SELECT namespace FROM archiver.installation"))
+    return str(context.primary.value(_NAMESPACE))
 
 
 def link_role(namespace: str, archive: str) -> str:
@@ -112,8 +139,9 @@ def refuse_stranger(session: Session, namespace: str, ours: Identity) -> None:
 def open_archive(context: Context, archive: str) -> str:
     """Make sure that an archive is up, set up and ours. Returns our namespace on it."""
     session, name = context.session(archive), namespace(context)
+    if version(session, name):  # a copy of the primary must not even migrate it
+        refuse_stranger(session, name, identity(context))
     require(session, name)
-    refuse_stranger(session, name, identity(context))
     return name
 
 

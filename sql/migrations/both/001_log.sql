@@ -1,5 +1,3 @@
--- Part of version 1 on both servers.
-
 -- Row changes, as +1 and -1 of a row's text. Text survives any migration of the table that it
 -- came from. An entry is tagged with the attempt that will replay it or, on an archive, with the
 -- archived table whose writes it records.
