@@ -47,7 +47,7 @@ class Create(Action):
             yield Span(newest, current.start), "closes the gap to the present"
 
     def expected(self, table: Table) -> Table:
-        new = Partition(table.name, table.bounds_for(self.span).clause(), self.span, planned=True)
+        new = Partition(table.name, "", self.span, planned=True)
         ordered = sorted([*table.partitions, new], key=lambda partition: partition.span)
         return replace(table, partitions=tuple(ordered))
 

@@ -7,8 +7,8 @@ import pytest
 def test_a_newer_format_is_refused(site, side):
     site.archived()
     if side == "primary":
-        site.admin("UPDATE archiver.installation SET version = 2")
+        site.admin("UPDATE archiver.installation SET version = 99")
     else:
-        site.on_archive(f"UPDATE {site.stored().split('.')[0]}.installation SET version = 2")
+        site.on_archive(f"UPDATE {site.stored().split('.')[0]}.installation SET version = 99")
     for command in (["init"], ["move", "2018-02"], ["verify"]):
-        assert "format version 2" in site.run(*command, code=1).err
+        assert "format version 99" in site.run(*command, code=1).err

@@ -14,9 +14,9 @@ from pathlib import Path
 from archiver import config
 from archiver.cli.main import invoke
 from archiver.cli.terminal import Terminal
+from archiver.commands import run as nightly
 from archiver.db.context import Context
 from archiver.db.sql import ident, load
-from archiver.operations import nightly
 from archiver.sandbox import history
 from archiver.sandbox.pair import scratch_folder
 
