@@ -1,10 +1,15 @@
 import os
+import shutil
+import tempfile
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from archiver.sandbox import programs
-from archiver.sandbox.pair import pair
+from archiver.errors import ArchiverError
+from archiver.sandbox import btrfs, programs
+from archiver.sandbox.pair import pair, running, scratch_folder
+from archiver.sandbox.server import Server
 from tests.support.clusters import open_clusters
 from tests.support.proxy import intercepted
 from tests.support.site import SERVER_SETTINGS, open_site
@@ -18,20 +23,44 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+MEMORY = "/dev/shm"
+MEMORY_NEEDED = 4 << 30
+# Tests connect thousands of times, and by default each login hashes its password 4,096 times.
+SHARED_SETTINGS = SERVER_SETTINGS | {"scram_iterations": 1}
+
+
+def pytest_configure():
+    """Keep scratch folders, and so the servers, in memory if there is room. TMPDIR overrides it.
+
+    Tests crash servers, never the machine, so they lose nothing by it.
+    """
+    usable = os.access(MEMORY, os.W_OK) and not os.statvfs(MEMORY).f_flag & os.ST_NOEXEC
+    if "TMPDIR" not in os.environ and usable and shutil.disk_usage(MEMORY).free > MEMORY_NEEDED:
+        tempfile.tempdir = MEMORY
+
 
 def pytest_addoption(parser):
     parser.addoption("--fault-rounds", type=int, default=12, help="each injects four faults")
 
 
+def cannot_run(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 @pytest.fixture(scope="session")
 def servers():
-    with pair(programs.postgresql(), **SERVER_SETTINGS) as running:
-        yield running
+    with pair(programs.postgresql(), compress=False, **SHARED_SETTINGS) as started:
+        yield started
 
 
 @pytest.fixture
-def site(servers):
-    with open_site(servers.primary, servers.archive) as opened:
+def site(servers, request):
+    """An installation on the shared servers. Its archive compresses if the test asks `on_btrfs`."""
+    compresses = "on_btrfs" in request.fixturenames
+    archive = request.getfixturevalue("on_btrfs") if compresses else servers.archive
+    with open_site(servers.primary, archive) as opened:
+        if not compresses:  # which compsize would rightly have `check` complain of
+            opened.settings["archives"]["cold"]["compsize"] = "no-such-program"
         yield opened
 
 
@@ -43,13 +72,22 @@ def layout(request):
 @pytest.fixture
 def as_root():
     if os.geteuid() != 0:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs root")
+        cannot_run("needs root")
 
 
-@pytest.fixture
-def on_btrfs(servers):
-    if servers.no_btrfs:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(servers.no_btrfs)
+@pytest.fixture(scope="session")
+def on_btrfs():
+    """A second shared archive, on a compressing btrfs."""
+    if not btrfs.available():
+        cannot_run("btrfs needs root and btrfs-progs")
+    with ExitStack() as stack:
+        folder = stack.enter_context(scratch_folder())
+        try:
+            volume = stack.enter_context(btrfs.mounted(folder / "btrfs"))
+        except ArchiverError:
+            cannot_run("this machine cannot mount a btrfs image")
+        server = Server(programs.postgresql(), volume / "archive")
+        yield stack.enter_context(running(server, **SHARED_SETTINGS))
 
 
 @pytest.fixture

@@ -13,9 +13,7 @@ def partition(ahead):
 
 
 @pytest.fixture
-def healthy(site, servers):
-    if servers.no_btrfs:  # compsize would rightly find that the archive does not compress
-        site.settings["archives"]["cold"]["compsize"] = "no-such-program"
+def healthy(site):
     site.history(months=[month(n) for n in (-4, -3, -2, -1, 0)], series=1, key=True)
     site.configure(archive_after="3 months")
     site.init("--move-keys")
@@ -66,6 +64,10 @@ def test_findings_say_what_to_do(healthy, change, code, saying):
     lines = healthy.run("check", code=code).out.splitlines()
     found = max(n for n, line in enumerate(lines) if saying in line)
     assert lines[found + 1].startswith("  hint: ")
+
+
+def test_an_archive_that_compresses_is_healthy(on_btrfs, healthy):
+    assert healthy.partitions()[month(-4)]["bytes_source"] == "compsize"
 
 
 def test_overdue_work_and_wrong_calls(healthy):

@@ -69,25 +69,27 @@ def keys_and_indexes(site):
     )
 
 
-@pytest.mark.parametrize(
-    ("first_command", "code", "saying"),
-    [
-        ("run", 0, f"public.unswapped {FIRST}"),
-        ("status", 0, "MISSING"),
-        ("check", 2, "MISSING"),
-        ("verify", 1, f"verified public.swapped {FIRST}"),
-    ],
-    ids=["run", "status", "check", "verify"],
-)
-def test_the_present_code_takes_over(site, network, release_folder, first_command, code, saying):
+# The exit code of each command that may be the first to meet the installation, and what it says.
+FIRST_ANSWERS = {
+    "run": (0, f"public.unswapped {FIRST}"),
+    "status": (0, "MISSING"),
+    "check": (2, "MISSING"),
+    "verify": (1, f"verified public.swapped {FIRST}"),
+}
+
+
+@pytest.mark.parametrize("first_commands", [["run"], ["status", "check", "verify"]], ids="-".join)
+def test_the_present_code_takes_over(site, network, release_folder, first_commands):
     format_1.create_tables(site)
     original = keys_and_indexes(site)
     format_1.install(format_1.Release(release_folder, site, network))
     assert_like_shadows(site, VISIBLE_AT_FIRST)
 
     # From here on there is only the configured login, as on a cron line.
-    assert saying in site.run(first_command, code=code).out
-    assert_like_shadows(site, VISIBLE_AT_FIRST)
+    for command in first_commands:
+        code, saying = FIRST_ANSWERS[command]
+        assert saying in site.run(command, code=code).out
+        assert_like_shadows(site, VISIBLE_AT_FIRST)
     assert old_months(site) == {
         "history": ["rows", "columnar"],
         "expired": ["trash", "rows"],
