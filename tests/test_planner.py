@@ -124,7 +124,9 @@ def test_only_what_is_wholly_past_drop_after_goes(calendar, now, days):
 
 def test_the_end_of_32_bit_epochs():
     config, table = table_of(Calendar(KEYS[0]))
-    table = with_created(table, plan(config, [TableState(table)], datetime(2037, 12, 5, tzinfo=UTC)))
+    table = with_created(
+        table, plan(config, [TableState(table)], datetime(2037, 12, 5, tzinfo=UTC))
+    )
     assert table.partitions[-1].bound == "FOR VALUES FROM ('2145916800') TO (MAXVALUE)"
     assert table.partitions[-1].span.end == END
     assert "create" not in [

@@ -137,36 +137,69 @@ def refuse_holders(
         )
 
 
+class _Watcher(threading.Thread):
+    """Ends some of our sessions on one server when another session waits for their locks."""
+
+    def __init__(self, context: Context, watched: Sequence[Session], done: threading.Event) -> None:
+        super().__init__()
+        self.gave_way = False
+        self.failure: ArchiverError | None = None
+        self._watched, self._done = watched, done
+        self._session = context.session(watched[0].server, Purpose.WATCHER)
+        self._query = load("locks/give_way", pids=[session.pid for session in watched])
+        self._interval = context.config.primary.lock_budget / 5
+
+    def run(self) -> None:
+        with suppress(KeyboardInterrupt):  # the work has been interrupted too
+            while not self._done.wait(self._interval):
+                try:
+                    self._look()
+                except ArchiverError as error:  # unwatched work must not go on
+                    self.failure = error
+                    for session in self._watched:
+                        session.cancel()
+
+    def _look(self) -> None:
+        try:
+            ended = self._session.rows(self._query)
+        except DatabaseError:
+            self._session.close()  # it connects again
+            ended = self._session.rows(self._query)
+        self.gave_way |= bool(ended)
+
+
 @contextmanager
 def giving_way(context: Context, *sessions: Session) -> Iterator[None]:
-    """End the work of these sessions at once if the application comes to wait for it.
+    """End the work of these sessions, on any server, as soon as the application waits for it.
 
-    Raises DisturbedError if that happened. Only sessions on the primary are watched.
+    Raises DisturbedError if that happened. A watcher that loses its connection makes a new one,
+    and stops the work if it cannot.
     """
-    pids = [session.pid for session in sessions if session.server is PRIMARY]
-    watcher = context.session(PRIMARY, Purpose.WATCHER)
-    done, yielded = threading.Event(), threading.Event()
-
-    def watch() -> None:
-        # A watcher that fails has lost the primary or been interrupted, and so has the work.
-        with suppress(ArchiverError, KeyboardInterrupt):
-            while pids and not done.wait(context.config.primary.lock_budget / 5):
-                if watcher.rows(load("locks/give_way", pids=pids)):
-                    yielded.set()
-
-    thread = threading.Thread(target=watch)
-    thread.start()
+    done = threading.Event()
+    watchers = [
+        _Watcher(context, [session for session in sessions if session.server == server], done)
+        for server in {session.server for session in sessions}
+    ]
     try:
-        yield
-    except DatabaseError:
-        done.set()
-        thread.join()
-        if not yielded.is_set():
+        try:
+            for watcher in watchers:
+                watcher.start()
+            yield
+        finally:
+            done.set()
+            for watcher in filter(_Watcher.is_alive, watchers):
+                watcher.join()
+    except DatabaseError as error:
+        if not any(watcher.gave_way for watcher in watchers):
+            failure = next((watcher.failure for watcher in watchers if watcher.failure), None)
+            if failure and error.is_a(errors.QueryCanceled):
+                raise ArchiverError(
+                    "stopped, because we could no longer see whether the application waits for us",
+                    detail=failure.message,
+                    hint="run the same command again",
+                ) from error
             raise
-    finally:
-        done.set()
-        thread.join()
-    if yielded.is_set():
+    if any(watcher.gave_way for watcher in watchers):
         context.reset()
         raise DisturbedError(
             "gave way to a statement of the application that needed the table",

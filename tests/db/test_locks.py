@@ -2,10 +2,20 @@
 
 import signal
 
+import pytest
+
+from archiver import config
+from archiver.cli.terminal import Terminal
+from archiver.db import Context, Purpose
+from archiver.db.locks import giving_way
+from archiver.errors import ArchiverError
 from tests.support.application import Application
-from tests.support.interruptions import slow_move
+from tests.support.interruptions import COPYING, slow_move
 from tests.support.proxy import PHASES
 from tests.support.site import JANUARY, eventually
+
+END_WATCHER = """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+                 WHERE datname = current_database() AND query ~ '^-- End those of our sessions'"""
 
 
 def test_a_second_process_is_told_who_holds_the_table(site):
@@ -62,3 +72,34 @@ def test_autovacuum_is_ousted(site):
         site.admin("ALTER SYSTEM RESET autovacuum_naptime")
         site.admin("SELECT pg_reload_conf()")
     assert site.tiers()["2018-01"] == "archived"
+
+
+def test_a_watcher_that_is_terminated_comes_back(site):
+    process = slow_move(site)
+    eventually(lambda: site.admin(END_WATCHER))
+    site.sql("SET lock_timeout = '5s'; ALTER TABLE history ADD note text")
+    assert process.poll() is None
+
+
+def test_work_stops_if_its_watcher_cannot_come_back(site):
+    site.write_config()
+    with Context(config.load(site.path), Terminal()) as context:
+        reader = context.session("cold", Purpose.READER)
+
+        def work():
+            with giving_way(context, reader):
+                site.on_archive(f"ALTER DATABASE {site.archives['cold'][1]} CONNECTION LIMIT 1")
+                site.on_archive(END_WATCHER)
+                reader.execute("SELECT pg_sleep(60)")
+
+        with pytest.raises(ArchiverError, match="no longer see"):
+            work()
+
+
+def test_a_long_read_on_the_archive_gives_way(site):
+    site.archived(series=10)
+    site.configure(rate_limit="10 kB/s")
+    process = site.spawn("restore", "2018-01")
+    eventually(lambda: site.value(COPYING, "postgres"))
+    site.on_archive(f"BEGIN; SET lock_timeout = '5s'; LOCK {site.stored()}; COMMIT")
+    assert process.poll() is None
