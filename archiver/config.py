@@ -34,6 +34,7 @@ LayoutName = Literal["rows", "columnar"]
 
 SEARCH_PATH = (Path("archiver.toml"), Path("/etc/archiver/archiver.toml"))
 MAX_BYTES = 1 << 20
+DAY = 86400
 
 
 def check_dsn(dsn: str) -> str:
@@ -127,7 +128,7 @@ class TableConfig(Section):
     sort_on: Word[Literal["primary", "archive"]] = "primary"
     rate_limit: Annotated[int | None, _text(parse_rate)] = None
     keep_source: Seconds = 0
-    keep_trash: Seconds = 7 * 86400
+    keep_trash: Seconds = 7 * DAY
     compact_percent: Annotated[float, Field(gt=0)] = 5
     dedupe: bool = False
     discard_where: Annotated[str, Field(pattern=r"\S")] | None = None
@@ -144,8 +145,10 @@ class TableConfig(Section):
         for early, late in combinations(ages, 2):
             if ages[late] < ages[early]:
                 raise ValueError(f"{late} is shorter than {early}; lengthen it, or remove one")
-        if ages.get("drop_after") == 0:
-            raise ValueError("drop_after is zero; remove it to keep the data for ever")
+        if ages.get("drop_after", DAY) < DAY:
+            raise ValueError(
+                "drop_after is under a day; lengthen it, or remove it to keep the data for ever"
+            )
         if len(set(self.order_by)) < len(self.order_by):
             raise ValueError("order_by names a column twice")
         if self.layout == "columnar" and self.sort_on == "archive":

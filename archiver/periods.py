@@ -86,25 +86,27 @@ class Span:
 
 @dataclass(frozen=True)
 class Period:
-    """The PERIOD argument: whole days, in no zone yet."""
+    """The PERIOD argument: whole days, in no zone yet. An end that is left open is None."""
 
     text: str
-    first: date
-    after: date
+    first: date | None
+    after: date | None
 
     @classmethod
     def parse(cls, text: str) -> "Period":
         start, dots, end = text.partition("..")
         try:
-            period = cls(text, _days(start)[0], _days(end if dots else start)[1])
+            first = None if dots and not start.strip() else _days(start)[0]
+            after = None if dots and not end.strip() else _days(end if dots else start)[1]
         except ValueError:
             raise ConfigError(
                 f"{text!r} is not a period",
-                hint="write 2018-01, 2018-01-15, 2018 or a range such as 2018-01..2018-06",
+                hint="write 2018-01, 2018-01-15, 2018, or a range such as 2018-01..2018-06,"
+                " ..2018-06 or 2018-06..",
             ) from None
-        if period.first >= period.after:
+        if first and after and first >= after:
             raise ConfigError(f"{text} ends before it starts", hint=f"write {end}..{start}")
-        return period
+        return cls(text, first, after)
 
 
 def _days(text: str) -> tuple[date, date]:
@@ -212,7 +214,10 @@ class Calendar:
         return datetime.combine(day, time(), self._bounds_zone).astimezone(UTC)
 
     def span(self, period: Period) -> Span:
-        return Span(self.midnight(period.first), self.midnight(period.after))
+        return Span(
+            self.midnight(period.first) if period.first else BEGINNING,
+            self.midnight(period.after) if period.after else END,
+        )
 
     def period_at(self, instant: datetime, ahead: int = 0) -> Span:
         """The month, week or day that holds an instant, or the one `ahead` of it."""

@@ -73,8 +73,8 @@ def test_words_and_units(load):
         (CLEAN + 'drop_after = "60 days"', "drop_after is shorter than archive_after"),
         (CLEAN + 'cluster_after = "1 year"', "archive_after is shorter than cluster_after"),
         (
-            CLEAN.replace('archive_after = "3 months"', 'drop_after = "0 days"'),
-            "drop_after is zero",
+            CLEAN.replace('archive_after = "3 months"', 'drop_after = "3 ms"'),
+            "drop_after is under a day",
         ),
         (CLEAN.replace('"3 months"', "3"), "text in quotes"),
         *(

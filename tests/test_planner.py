@@ -66,6 +66,9 @@ def with_created(table, actions):
         ("2020-02", date(2020, 2, 1), date(2020, 3, 1)),
         ("2020-02-29", date(2020, 2, 29), date(2020, 3, 1)),
         ("2018-01..2018-06", date(2018, 1, 1), date(2018, 7, 1)),
+        ("..2018-06", None, date(2018, 7, 1)),
+        ("2018-06..", date(2018, 6, 1), None),
+        ("..", None, None),
     ],
 )
 def test_periods(text, first, after):
@@ -73,7 +76,7 @@ def test_periods(text, first, after):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "18-01", "2019-02-29", "2018..", "2019..2018", "2018..2019..2020"]
+    "text", ["", "18-01", "2019-02-29", "2018...", "2019..2018", "2018..2019..2020"]
 )
 def test_not_periods(text):
     with pytest.raises(ConfigError):
