@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
+from datetime import datetime
 from enum import Enum, auto
 from typing import Self, TypeVar
 
@@ -33,7 +33,7 @@ class Context:
     def __init__(self, config: Config, report: Reporter, now: datetime | None = None) -> None:
         self.config = config
         self.report = report
-        self.now = now or datetime.now(UTC)
+        self._now = now
         self._sessions: dict[tuple[ServerId, Purpose], Session] = {}
         self._interrupted = threading.Event()
 
@@ -47,6 +47,14 @@ class Context:
     @property
     def primary(self) -> Session:
         return self.session(PRIMARY)
+
+    @property
+    def now(self) -> datetime:
+        """When the command began, by the primary's clock. This host's may be wrong."""
+        if self._now is None:
+            self._now = self.primary.value("SELECT clock_timestamp()")
+        assert self._now is not None
+        return self._now
 
     def session(self, server: ServerId, purpose: Purpose = Purpose.MAIN) -> Session:
         if (server, purpose) not in self._sessions:

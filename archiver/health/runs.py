@@ -1,7 +1,7 @@
 """Findings from the history of nightly runs: the last one, and transaction ID wraparound."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from archiver.catalog import servers
 from archiver.db import PRIMARY, Context, ServerId
@@ -27,7 +27,7 @@ def last_run(runs: Sequence[Run], now: datetime) -> Iterator[Finding]:
 
 def wraparound(context: Context, server: ServerId, runs: Sequence[Run]) -> Finding:
     session = context.session(server)
-    facts, now = servers.facts(session), datetime.now(UTC)
+    facts, now = servers.facts(session), context.now
     message = f"{session.label}: transaction ID age {facts.xid_age:,} in {facts.oldest_database}"
     key = "" if server is PRIMARY else server
     samples = [
