@@ -1,8 +1,9 @@
 """Starting and stopping the trigger that logs the application's writes to a table."""
 
-from archiver.db import Context, ServerId, Session
+from archiver.db import PRIMARY, Context, ServerId, Session
 from archiver.db.locks import with_locks
 from archiver.db.sql import Name, sql
+from archiver.journal import backups
 from archiver.journal.log import Log
 
 
@@ -11,6 +12,8 @@ def start(context: Context, log: Log, server: ServerId, relation: Name) -> str |
 
     def attach(session: Session) -> str | None:
         log.attach(session, relation)
+        if server is PRIMARY:
+            session.execute(backups.GUARD_LOG)
         return log.state(session)
 
     doing = f"starting to log the writes to {relation}"

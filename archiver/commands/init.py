@@ -11,7 +11,7 @@ from archiver.db import PRIMARY, Context, Session
 from archiver.db.locks import claiming_table
 from archiver.db.sql import fingerprint, ident, join, load, raw, sql
 from archiver.errors import ArchiverError
-from archiver.journal import installation
+from archiver.journal import backups, installation
 from archiver.journal.installation import SCHEMA
 from archiver.schema import obstacles
 from archiver.schema.obstacles import Obstacle
@@ -123,6 +123,10 @@ def _plan_primary(context: Context, script: Script, tables: list[ConfiguredTable
     namespace = installation.namespace(context) if version else fresh
     if migrations := installation.migrations(PRIMARY, namespace, version):
         script.add(join(migrations, ";\n"))
+    if not backups.owner_enters_schema(script.own):
+        script.add_admin(backups.ADMIT_OWNER, if_refused="pg_dump fails for the database's owner")
+    if version and not backups.log_is_open(script.own):
+        script.add(backups.REOPEN_LOG)
     return namespace
 
 

@@ -6,6 +6,7 @@ from itertools import groupby
 from archiver.catalog.definition import Check, Column, Definition, Grant, Index, exists
 from archiver.db import Session
 from archiver.db.sql import Name, Sql, derived, ident, join, load, raw, sql, when
+from archiver.journal.installation import SCHEMA
 
 # The CHECK that tells ATTACH PARTITION that it need not scan.
 BOUNDS = "archiver_bounds"
@@ -49,7 +50,7 @@ def column_list(columns: Iterable[Column], *, defaults: bool, foreign: bool = Fa
 
 
 def create_table(table: Name, like: Definition, partition_by: str | None = None) -> list[Sql]:
-    """An empty table with the columns and storage of `like`, and no privileges for anyone."""
+    """An empty table with the columns and storage of `like`, and no privileges for others."""
     options = () if partition_by else like.options
     statements = [
         sql(
@@ -63,6 +64,8 @@ def create_table(table: Name, like: Definition, partition_by: str | None = None)
         ),
         revoke_default_privileges(table),
     ]
+    if table.schema == SCHEMA:  # or the owner's pg_dump would fail until it is handed over
+        statements.append(sql("GRANT SELECT ON {} TO {}", table, ident(like.owner)))
     for column in like.columns:
         if column.storage:
             statements.append(
@@ -75,7 +78,7 @@ def create_table(table: Name, like: Definition, partition_by: str | None = None)
 
 
 def revoke_default_privileges(table: Name) -> Sql:
-    """Undo whatever ALTER DEFAULT PRIVILEGES has granted on a relation that we just made."""
+    """Leave a relation to its owner alone, whatever has been granted, by default or by hand."""
     return sql("DO {}", load("schema/revoke_all", table=table.quoted).as_string())
 
 

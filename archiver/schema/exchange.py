@@ -57,8 +57,13 @@ def drop_leftover_checks(context: Context, table: Table) -> None:
 
 
 def retire(outgoing: Definition, retired: Name, attempt: str) -> Iterator[Sql]:
-    """Rename a table to `retired`, and its indexes too, so that their names are free."""
+    """Rename a table to `retired`, and its indexes too, so that their names are free.
+
+    It loses its grants, which would outlive a REVOKE on the table that replaces it.
+    """
     schema = outgoing.name.schema
+    if outgoing.grants:
+        yield ddl.revoke_default_privileges(outgoing.name)
     for n, index in enumerate(outgoing.indexes):
         yield from ddl.rename(Name(schema, index.name or ""), Name(schema, f"old_{attempt}_{n}"))
     yield from ddl.rename(outgoing.name, Name(schema, retired.name))

@@ -33,9 +33,10 @@ def partition_name(session: Session, parent: Name, calendar: Calendar, span: Spa
 def child_of(
     parent: Definition, name: Name, bound: str, sibling: Definition | None = None
 ) -> Definition:
-    """A new partition, without indexes: like its parent and, in what is its own, its sibling."""
-    # The parent's grants on a partition would be a way round the parent's row security.
-    models = [model for model in (sibling, None if parent.row_security else parent) if model]
+    """A new partition, without indexes: like its parent and, in what is its own, its sibling.
+
+    It has no grants. Access through the parent needs none, and they would outlive a REVOKE there.
+    """
     own = sibling or replace(parent, row_security=False, forced_row_security=False, policies=())
     identity = own.replica_identity if own.replica_identity != "d" else parent.replica_identity
     return replace(
@@ -47,8 +48,8 @@ def child_of(
         unlogged=False,
         tablespace=parent.tablespace or own.tablespace,
         replica_identity=identity,
-        has_acl=any(model.has_acl for model in models),
-        grants=tuple(dict.fromkeys(grant for model in models for grant in model.grants)),
+        has_acl=False,
+        grants=(),
         columns=tuple(replace(column, comment=None) for column in parent.columns),
         checks=tuple(replace(check, comment=None) for check in parent.checks),
         indexes=(),

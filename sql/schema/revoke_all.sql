@@ -3,9 +3,12 @@ DECLARE
 BEGIN
     FOR grantee IN
         SELECT DISTINCT CASE WHEN acl.grantee = 0 THEN 'PUBLIC' ELSE acl.grantee::regrole::text END
-        FROM pg_class c, aclexplode(c.relacl) AS acl
+        FROM pg_class c,
+             LATERAL (SELECT c.relacl UNION ALL
+                      SELECT attacl FROM pg_attribute WHERE attrelid = c.oid) AS lists (items),
+             aclexplode(lists.items) AS acl
         WHERE c.oid = {table}::regclass AND acl.grantee <> c.relowner
     LOOP
-        EXECUTE format('REVOKE ALL ON %s FROM %s', {table}::regclass, grantee);
+        EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE', {table}::regclass, grantee);
     END LOOP;
 END

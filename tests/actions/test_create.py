@@ -18,7 +18,7 @@ def test_new_partitions_are_like_their_parent_and_siblings(site):
     assert site.sql(f"SELECT relowner::regrole::text, relreplident, reloptions {new}") == [
         ("app", "f", ["fillfactor=80"])
     ]
-    assert site.sql("SELECT count(*) FROM history_y2018m05", user="visitor") == [(0,)]
+    assert not site.value("SELECT has_table_privilege('visitor', 'history_y2018m05', 'SELECT')")
     indexes = site.sql(
         "SELECT indexdef FROM pg_indexes WHERE tablename = 'history_y2018m05' ORDER BY 1"
     )

@@ -1,0 +1,32 @@
+"""Findings about who can read what."""
+
+from collections.abc import Iterator
+
+from archiver.db import Session
+from archiver.db.sql import load
+from archiver.health.finding import Finding, warning
+from archiver.journal import backups
+from archiver.tables.model import Table
+
+
+def wider_than_parent(session: Session, table: Table) -> Iterator[Finding]:
+    """Grants that let a role get at rows by another name than the parent's."""
+    kept = table.name.plus("_unpartitioned").name
+    for row in session.rows(
+        load("health/wider_grants", parent=table.name.quoted, unpartitioned=kept)
+    ):
+        first, *others = row.tables
+        yield warning(
+            f"{row.grantee} has {row.privileges} on {first}"
+            + (f" and {len(others)} more" if others else "")
+            + f", which reaches further than its grants on {table.name}",
+            f"REVOKE {row.privileges} ON {', '.join(row.tables)} FROM {row.grantee} CASCADE",
+        )
+
+
+def owners_backup(session: Session) -> Iterator[Finding]:
+    if not backups.owner_enters_schema(session):
+        yield warning(
+            "pg_dump fails for the database's owner, who may not use schema archiver",
+            "run `archiver init` with --primary-admin",
+        )
