@@ -45,8 +45,9 @@ _UNITS = {
 
 def parse_duration(text: str) -> relativedelta:
     """`3 months`, `1 year 6 months`, `250ms`."""
-    term = r"\s*(\d{1,6})\s*([a-z]+)[\s,]*"
-    terms = re.findall(term, text.lower()) if re.fullmatch(f"({term})+", text.lower()) else []
+    # Each space can belong to only one part of the pattern, or a mismatch would take for ever.
+    term, words = r"(\d{1,6})\s*([a-z]+)[\s,]*", text.lower().strip()
+    terms = re.findall(term, words) if re.fullmatch(f"({term})+", words) else []
     units = [_UNITS.get(unit) or _UNITS.get(unit.removesuffix("s")) for _, unit in terms]
     if not units or None in units:
         raise ValueError(

@@ -7,6 +7,7 @@ import click
 from archiver.cli import options
 from archiver.cli.terminal import printable
 from archiver.commands.check import check
+from archiver.errors import ArchiverError
 from archiver.health.finding import Finding, Level
 
 
@@ -35,5 +36,15 @@ def as_plugin_output(findings: Sequence[Finding]) -> str:
     for finding in findings:
         lines.append(f"{finding.level.name}: {finding.message}")
         lines += [f"  hint: {finding.remedy}"] if finding.remedy else []
-    # To a monitoring system, a bar starts the performance data.
-    return printable("\n".join(lines)).replace("|", "/")
+    return _for_monitoring("\n".join(lines))
+
+
+def as_unknown(error: ArchiverError) -> str:
+    """The one line for a check that could not even start. Monitoring systems ignore stderr."""
+    reason = "; ".join(filter(None, [error.message, error.hint])).replace("\n", " ")
+    return _for_monitoring(f"ARCHIVER {Level.UNKNOWN.name}: {reason}")
+
+
+def _for_monitoring(text: str) -> str:
+    """To a monitoring system, a bar starts the performance data."""
+    return printable(text).replace("|", "/")

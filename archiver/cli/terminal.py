@@ -17,7 +17,9 @@ PROGRESS_LINE_SECONDS = 30
 
 def printable(text: str) -> str:
     """Names come from the database, and must not be able to drive the terminal."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: f"\\x{ord(match[0]):02x}", text)
+    # Python holds each byte of a path that is not UTF-8 as a surrogate, which cannot be printed.
+    unsafe = r"[\x00-\x09\x0b-\x1f\x7f-\x9f\udc80-\udcff]"
+    return re.sub(unsafe, lambda match: f"\\x{ord(match[0]) & 0xFF:02x}", text)
 
 
 class Terminal:
