@@ -25,8 +25,6 @@ FROM (VALUES
     ('lock_timeout', {lock_timeout}),
     ('synchronous_commit',
      CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END),
-    -- A server notices that we are gone, even in the middle of a statement, and frees our locks.
-    ('client_connection_check_interval', '200ms'),
     ('tcp_keepalives_idle', '10'),
     ('tcp_keepalives_interval', '5'),
     ('tcp_keepalives_count', '3'),
@@ -34,4 +32,13 @@ FROM (VALUES
     ('work_mem', '16MB'),
     ('jit', 'off')
 ) AS wanted (name, value)
-WHERE current_setting(name, true) IS NOT NULL
+WHERE current_setting(name, true) IS NOT NULL;
+-- A server notices that we are gone, even in the middle of a statement, and frees our locks.
+-- One on Windows cannot, and frees them when that statement ends.
+DO $$
+BEGIN
+    SET client_connection_check_interval = '200ms';
+EXCEPTION WHEN invalid_parameter_value OR insufficient_privilege THEN
+    NULL;
+END
+$$

@@ -1,6 +1,6 @@
 SELECT application_name AS name, state IS NULL AS hidden,
-       -- pg_receivewal replays nothing.
-       coalesce(replay_lsn, flush_lsn, write_lsn) - '0/0' AS position
+       -- pg_receivewal and Barman replay nothing, and flush only when a segment is full.
+       coalesce(replay_lsn, greatest(write_lsn, flush_lsn)) - '0/0' AS position
 FROM pg_stat_replication r
 WHERE state IS DISTINCT FROM 'backup'
   AND application_name <> 'pg_basebackup'
