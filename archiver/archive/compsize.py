@@ -5,7 +5,8 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +25,10 @@ class NotBtrfsError(UnmeasurableError):
     """The files are on a file system that compsize cannot read, and that does not compress."""
 
 
+class UnwrittenError(UnmeasurableError):
+    """compsize works, but nothing of these files has reached the disk yet."""
+
+
 @dataclass(frozen=True)
 class Compsize:
     """Runs compsize on the files of one server. Raises UnmeasurableError where it cannot."""
@@ -34,18 +39,21 @@ class Compsize:
 
     @classmethod
     def on(cls, context: Context, archive: str) -> "Compsize":
-        """Ready to measure all that the archive has written so far."""
         session = context.session(archive)
-        try:
+        with _needing("pg_monitor"):
             data_directory = Path(session.value("SHOW data_directory"))
             command = context.config.archives[archive].compsize or _local(session, data_directory)
-            # Pages that have not reached the disk would be measured as the zeros in their place.
-            session.execute("CHECKPOINT")
-        except DatabaseError as error:
-            if not error.is_a(errors.InsufficientPrivilege):
-                raise
-            raise UnmeasurableError("our role there lacks pg_monitor or pg_checkpoint") from None
         return cls(session, command, data_directory)
+
+    def checkpoint(self, trial: Sequence[Name]) -> None:
+        """Have the server write its pages, or they would be measured as the zeros in their place.
+
+        That costs the server, so compsize must first show on the `trial` tables that it works.
+        """
+        with suppress(UnwrittenError):
+            self.disk_bytes(trial)
+        with _needing("pg_checkpoint"):
+            self.session.execute("CHECKPOINT")
 
     def disk_bytes(self, tables: Sequence[Name]) -> int:
         files = self.session.column(load("archive/files", tables=[t.quoted for t in tables]))
@@ -70,9 +78,22 @@ class Compsize:
         total = re.search(r"^TOTAL\s+\S+\s+(\d+)", result.stdout, re.MULTILINE)
         if result.returncode or not total:
             complaint = result.stderr.strip().rpartition("\n")[2].rpartition(": ")[2]
-            kind = NotBtrfsError if "not btrfs" in complaint.lower() else UnmeasurableError
+            kinds = {"not btrfs": NotBtrfsError, "still-delalloced": UnwrittenError}
+            kind = next(
+                (kinds[sign] for sign in kinds if sign in complaint.lower()), UnmeasurableError
+            )
             raise kind(f"compsize failed: {complaint or 'it printed no total'}")
         return int(total[1])
+
+
+@contextmanager
+def _needing(role: str) -> Iterator[None]:
+    try:
+        yield
+    except DatabaseError as error:
+        if not error.is_a(errors.InsufficientPrivilege):
+            raise
+        raise UnmeasurableError(f"our role there lacks {role}") from None
 
 
 def _local(session: Session, data_directory: Path) -> tuple[str, ...]:

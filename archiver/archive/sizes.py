@@ -32,11 +32,13 @@ def measure(
     inventories: Mapping[str, Mapping[str, InventoryItem]],
     *,
     again: bool = False,
+    read_only: bool = False,
 ) -> dict[str, Size]:
     """The size of each archived table that can be reached, by its id.
 
     Measuring takes a checkpoint, so a result is kept in the journal until the table's apparent size
-    changes, or `again` is set.
+    changes, or `again` is set. With `read_only` there is no checkpoint and nothing is kept, so a
+    table that has just been written to may seem smaller than it is.
     """
     namespace, sizes = installation.namespace(context), {}
     tools: dict[str, Compsize] = {}
@@ -49,16 +51,18 @@ def measure(
             archived.disk_bytes if stored.bytes == archived.apparent_bytes and not again else None
         )
         if on_disk is None and archived.archive not in failures:
+            tables = [Name(namespace, name) for name in stored.tables]
             try:
                 if archived.archive not in tools:
                     tools[archived.archive] = Compsize.on(context, archived.archive)
-                on_disk = tools[archived.archive].disk_bytes(
-                    [Name(namespace, t) for t in stored.tables]
-                )
+                    if not read_only:
+                        tools[archived.archive].checkpoint(trial=tables)
+                on_disk = tools[archived.archive].disk_bytes(tables)
             except UnmeasurableError as error:
                 failures[archived.archive] = error
             else:
-                _remember(context, archived, stored.bytes, on_disk)
+                if not read_only:
+                    _remember(context, archived, stored.bytes, on_disk)
         reason = failures[archived.archive] if on_disk is None else None
         sizes[archived.id] = Size(stored.bytes, on_disk, reason)
     return sizes

@@ -28,7 +28,7 @@ def findings(context: Context, overview: Overview) -> Iterator[Finding]:
         table = observed.table
         labelled = [(table.label(p.span), p.archived) for p in table.partitions if p.archived]
         measured = sizes.measure(
-            context, (archived for _, archived in labelled), overview.inventories
+            context, (archived for _, archived in labelled), overview.inventories, read_only=True
         )
         uncompressed = []
         for label, archived in labelled:
