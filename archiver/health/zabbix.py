@@ -10,7 +10,7 @@ from archiver.health.finding import Finding, warning
 from archiver.periods import seconds
 from archiver.tables.model import Table
 
-_WHERE = "under Administration > General > Housekeeping"
+_WHERE = "under Administration > Housekeeping (General > Housekeeping before 6.4)"
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
@@ -26,11 +26,21 @@ def findings(session: Session, tables: Iterable[Table]) -> Iterator[Finding]:
 
 
 def _settings(session: Session, schema: str) -> dict[str, object]:
-    config = Name(schema, "config")
-    readable = sql("SELECT has_table_privilege({}, 'SELECT')", config.quoted)
-    if not (exists(session, config) and session.value(readable)):
-        return {}
-    return session.value(sql("SELECT to_jsonb(c.*) FROM {} AS c LIMIT 1", config)) or {}
+    """They are the columns of `config` up to Zabbix 7.2, and the rows of `settings` from 7.4."""
+    found: dict[str, object] = {}
+    for row in _rows(session, Name(schema, "config")):
+        found |= row
+    for row in _rows(session, Name(schema, "settings")):
+        found[str(row.get("name"))] = row.get("value_str") or row.get("value_int")
+    return found
+
+
+def _rows(session: Session, table: Name) -> list[dict[str, object]]:
+    """Without naming columns, since a table of that name need not be Zabbix's."""
+    readable = sql("SELECT has_table_privilege({}, 'SELECT')", table.quoted)
+    if not (exists(session, table) and session.value(readable)):
+        return []
+    return session.column(sql("SELECT to_jsonb(t.*) FROM {} AS t LIMIT 1000", table))
 
 
 def _for_table(settings: dict[str, object], table: Table, kind: str) -> Iterator[Finding]:
