@@ -1,4 +1,8 @@
-"""The primary's side of an archived partition: its foreign server and foreign table."""
+"""The primary's side of an archived partition: the link, and the foreign table on it.
+
+There is one link, a foreign server, for each archive. So a session of the application needs one
+connection to an archive, however many tables it reads.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,13 +20,13 @@ from archiver.tables.model import Table
 FETCH_BYTES = 4 << 20
 
 
-def model_server(archive: str) -> str:
-    """The foreign server that `init` makes, and that those of the parents are copied from."""
+def server_name(archive: str) -> str:
+    """The foreign server that `init` makes for an archive."""
     return derived("archiver", f"_{fingerprint(archive)}")
 
 
 def require_model(context: Context, archive: str) -> None:
-    query = sql("SELECT 1 FROM pg_foreign_server WHERE srvname = {}", model_server(archive))
+    query = sql("SELECT 1 FROM pg_foreign_server WHERE srvname = {}", server_name(archive))
     if not context.primary.value(query):
         raise ArchiverError(
             f"the primary has no link to archive {archive}", hint="run `archiver init`"
@@ -40,21 +44,13 @@ def create_foreign_table(
 ) -> list[Sql]:
     """The statements that make a foreign table on an archived one."""
     assert location.server is not PRIMARY
-    # postgres_fdw keeps one remote snapshot for each server and transaction. With a server of
-    # its own, any transaction with an old snapshot also holds a lock that our swap waits for.
-    server = derived(
-        f"archiver_{table.name.name}",
-        f"_{fingerprint(location.server, table.name, table.parent.oid)}",
-    )
-    body = load("archive/clone_server", server=server, model=model_server(location.server))
-    context.primary.execute(sql("DO {}", body.as_string()))
     return [
         sql(
             "CREATE FOREIGN TABLE {name} ({columns}) SERVER {server}"
             " OPTIONS (schema_name {schema}, table_name {remote}, fetch_size {fetch})",
             name=name,
             columns=ddl.column_list(columns, defaults=True, foreign=True),
-            server=ident(server),
+            server=ident(server_name(location.server)),
             schema=location.relation.schema,
             remote=location.relation.name,
             fetch=str(min(max(FETCH_BYTES // max(row_bytes, 1), 1), 10_000)),
@@ -66,6 +62,14 @@ def create_foreign_table(
 
 def mapped_by_name(columns: Sequence[Column]) -> list[Column]:
     return [replace(column, remote=column.name) for column in columns]
+
+
+def try_out(context: Context, table: Table, name: Name, location: Location) -> None:
+    """Raise unless the link can read an archived table. `name` must be free, and stays so."""
+    primary = context.primary
+    with primary.transaction(rollback=True):
+        primary.run(*create_foreign_table(context, table, name, [], [], location))
+        probe(primary, name)
 
 
 def probe(session: Session, foreign_table: Name) -> bool:

@@ -22,13 +22,16 @@ def cut_over(
     started: float,
     require_undisturbed: Callable[[Session], None],
     lock_out: Sequence[Sql] = (),
+    await_readers: Callable[[float], None] = lambda seconds: None,
     hand_over: Callable[[Session], T],
 ) -> T:
     """Replay until little is left; then, with `relations` locked, replay the rest and hand over.
 
     `require_undisturbed` raises if the table has changed in a way that the log cannot show.
-    `lock_out` stops the writers that LOCK cannot. A try that overruns the lock budget is rolled
-    back and repeated, for at least as long as the work has taken since `started`.
+    `lock_out` stops the writers that LOCK cannot. `await_readers` waits for those who could not
+    see what has been replayed, and raises BusyError after so many seconds. A try that overruns the
+    lock budget is rolled back and repeated, for at least as long as the work has taken since
+    `started`.
     """
     locker = context.session(PRIMARY, Purpose.LOCKER)
 
@@ -41,6 +44,13 @@ def cut_over(
             require_undisturbed(locker)  # the likelier cause
             raise
 
+    def prepare() -> None:
+        catch_up()
+        waiting_since = time.monotonic()
+        await_readers(patience)
+        if time.monotonic() - waiting_since > context.config.primary.lock_budget / 10:
+            catch_up()
+
     def finish(session: Session) -> T:
         require_undisturbed(session)
         session.run(*lock_out)
@@ -48,11 +58,13 @@ def cut_over(
             replay.batch()
         except DatabaseError as error:  # not to be taken for a lock timeout, and tried again
             raise ArchiverError(error.message, detail=error.detail, hint=error.hint) from error
+        assert session.deadline is not None
+        await_readers((session.deadline - time.monotonic()) / 2)
         return hand_over(session)
 
     patience = max(context.config.primary.lock_patience, time.monotonic() - started)
     doing = f"swapping {label}"
-    return with_locks(context, doing, relations, finish, before=catch_up, patience=patience)
+    return with_locks(context, doing, relations, finish, before=prepare, patience=patience)
 
 
 def retry_when_disturbed(context: Context, work: Callable[[], T], tries: int = 3) -> T:

@@ -1,12 +1,12 @@
 """Steps 5 and 6: catch up, then exchange the partition within the lock budget."""
 
 from archiver.archive.layouts.local import Local
+from archiver.archive.readers import StaleReaders
 from archiver.catalog.digest import Digest
 from archiver.changes import capture
 from archiver.changes.cutover import cut_over
 from archiver.changes.replay import Replay
 from archiver.db import PRIMARY, Context, Purpose, Session
-from archiver.db.locks import refuse_holders
 from archiver.db.sql import Sql, sql
 from archiver.errors import ArchiverError, BusyError
 from archiver.journal import store
@@ -35,12 +35,15 @@ def swap(
     table, name = job.table, job.partition.name
     exchange.spare_default(context, table, job.partition.bound)
     statements = _exchange(context.primary, job)
-    siblings = [p.name for p in table.partitions if p.tier == "archived" and p.name != name]
+    target, readers = job.target, None
+    if target.server is not PRIMARY:
+        readers = StaleReaders(context, target.server, target.relation.schema)
+
+    def await_readers(seconds: float) -> None:
+        if readers:
+            readers.wait(replay.changes, seconds)
 
     def hand_over(session: Session) -> Digest:
-        if job.target.server is not PRIMARY and siblings:
-            # Such a reader's remote snapshot may be older than the batches that we replayed.
-            refuse_holders(session, siblings)
         final = loaded.digest + replay.applied
         session.run(*statements, *_journal(job, final))
         swapped = store.ATTEMPTS.update(
@@ -60,6 +63,7 @@ def swap(
             require_undisturbed=lambda session: job.require_undisturbed(context, session, trigger),
             # Only DETACH can lock a foreign partition against those who name it directly.
             lock_out=[ddl.detach(table.name, name)],
+            await_readers=await_readers,
             hand_over=hand_over,
         )
     except BusyError as busy:

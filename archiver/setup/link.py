@@ -5,7 +5,7 @@ import secrets
 from psycopg.conninfo import conninfo_to_dict
 
 from archiver.archive import link
-from archiver.db import PRIMARY, Context, DatabaseError, Purpose
+from archiver.db import PRIMARY, Context, DatabaseError, Purpose, Session
 from archiver.db.session import NETWORK_TIMEOUTS
 from archiver.db.sql import Name, Sql, ident, join, load, raw, sql, when
 from archiver.errors import ArchiverError
@@ -29,7 +29,21 @@ _SESSION_SETTINGS = {
     "lock_timeout": "1min",  # a deadlock across two servers is detected by neither
     "statement_timeout": "0",  # the primary's own applies
     "idle_in_transaction_session_timeout": "0",
+    "idle_session_timeout": "10s",  # postgres_fdw connects again when it needs to
 }
+# The connections to an archive that the link leaves free: for two jobs, and `check` beside them.
+_ROOM_FOR_US = 12
+
+
+def _session_settings(archive: Session) -> dict[str, str]:
+    """What the link's sessions are set to, whatever the archive's own defaults are."""
+    has_timeout = archive.value("SELECT current_setting('transaction_timeout', true)") is not None
+    return _SESSION_SETTINGS | ({"transaction_timeout": "0"} if has_timeout else {})
+
+
+def _as_options(settings: dict[str, str], more: str) -> str:
+    """libpq's `options`, in which a later setting wins."""
+    return " ".join([*(f"-c {name}={value}" for name, value in settings.items()), more]).strip()
 
 
 def server_options(context: Context, archive: str) -> dict[str, str]:
@@ -41,7 +55,7 @@ def server_options(context: Context, archive: str) -> dict[str, str]:
     overlay = {name: str(value) for name, value in conninfo_to_dict(config.link).items()}
     if "hostaddr" in configured and "host" not in overlay:
         options["hostaddr"] = str(configured["hostaddr"])
-    settings = " ".join(f"-c {name}={value}" for name, value in _SESSION_SETTINGS.items())
+    settings = _session_settings(context.session(archive))
     return {
         **NETWORK_TIMEOUTS,
         "tcp_user_timeout": "20000",
@@ -49,7 +63,7 @@ def server_options(context: Context, archive: str) -> dict[str, str]:
         "dbname": info.dbname,
         "application_name": "archiver link",
         **{name: value for name, value in overlay.items() if name not in _LOGIN},
-        "options": f"{settings} {overlay.get('options', '')}".strip(),
+        "options": _as_options(settings, overlay.get("options", "")),
         "truncatable": "false",
         "batch_size": "100",
         "async_capable": str(len(context.config.archives) > 1).lower(),
@@ -61,7 +75,7 @@ def plan_link(
 ) -> None:
     """Add to both scripts whatever the link lacks: a role, a foreign server, a user mapping."""
     archive = str(remote.own.server)
-    role, model = installation.link_role(namespace, archive), link.model_server(archive)
+    role, model = installation.link_role(namespace, archive), link.server_name(archive)
     servers = primary.own.rows(load("setup/link_servers", archive=archive))
     options = {s.name: dict(option.split("=", 1) for option in s.options) for s in servers}
     mapped = {server.name for server in servers if server.mapped}
@@ -69,6 +83,7 @@ def plan_link(
 
     if not has_role:
         remote.add_admin(sql("CREATE ROLE {} LOGIN", ident(role)))
+    _plan_connection_limit(remote, role)
     if model not in options:
         primary.add(sql(_CREATE_SERVER, name=ident(model), archive=archive))
         options[model] = {}
@@ -91,6 +106,36 @@ def plan_link(
                 password=PASSWORD,
             )
             primary.add(mapping, secret=password)
+
+
+def _plan_connection_limit(remote: Script, role: str) -> None:
+    """However many sessions the application has, we must still be able to connect."""
+    found = remote.own.row(load("setup/connections", role=role))
+    limit = max(found.available - _ROOM_FOR_US, found.available // 2)
+    if found.role_limit != limit:
+        remote.add_admin(
+            sql("ALTER ROLE {} CONNECTION LIMIT {}", ident(role), limit),
+            if_refused=f"could not limit role {role} to {limit} connections, which leaves room for"
+            " archiver itself; pass --archive-admin",
+        )
+
+
+def maintain(context: Context, archive: str) -> None:
+    """Give a link the session settings that it lacks, and drop format 1's links once unused.
+
+    It lacks some after an upgrade of archiver, or of the archive. The address is `init`'s business.
+    """
+    primary, settings = context.primary, _session_settings(context.session(archive))
+    for server in primary.rows(load("setup/link_servers", archive=archive)):
+        name = ident(server.name)
+        present = dict(option.split("=", 1) for option in server.options)
+        options = present.get("options", "")
+        if server.name != link.server_name(archive) and not server.in_use:
+            primary.execute(sql("DROP SERVER IF EXISTS {} CASCADE", name))
+        elif lacking := {k: v for k, v in settings.items() if f"{k}=" not in options}:
+            wanted = present | {"options": _as_options(lacking, options)}
+            changes = join(_option_changes(present, wanted))
+            primary.execute(sql("ALTER SERVER {} OPTIONS ({})", name, changes))
 
 
 def _plan_login(remote: Script, role: str, namespace: str, password: str) -> None:
@@ -124,7 +169,7 @@ def prove_link(context: Context, archive: str, namespace: str) -> None:
     try:
         with session.transaction(rollback=True):
             session.execute(
-                sql(create, table=table, server=ident(link.model_server(archive)), schema=namespace)
+                sql(create, table=table, server=ident(link.server_name(archive)), schema=namespace)
             )
             link.probe(session, table)
     except DatabaseError as error:

@@ -1,0 +1,5 @@
+-- How many connections a server has for ordinary roles, and how many one role may have.
+SELECT current_setting('max_connections')::integer
+           - current_setting('superuser_reserved_connections')::integer
+           - coalesce(current_setting('reserved_connections', true)::integer, 0) AS available,
+       (SELECT rolconnlimit FROM pg_roles WHERE rolname = {role}) AS role_limit
