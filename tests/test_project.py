@@ -23,6 +23,7 @@ LAYERS = [
     "actions",
     "health",
     "convert",
+    "carve",
     "relocate",
     "changes",
     "archive",

@@ -54,7 +54,6 @@ class Action(ABC):
     done: ClassVar[str]  # the report of success, with {} for the label
     priority: ClassVar[int] = 0  # in a nightly run, the lowest goes first
     heavy: ClassVar[bool] = False  # it waits for standbys, and yields to --max-duration
-    despite_busy_table: ClassVar[bool] = False  # worth trying after another lost a fight for locks
     reported_if_overdue: ClassVar[bool] = False  # by `check`
 
     table: Table

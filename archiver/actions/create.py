@@ -1,29 +1,26 @@
-"""Making partitions, and giving them the rows that have been waiting in the default."""
+"""Making partitions, with the rows that have been waiting for them, and catch-alls."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from archiver.actions.base import Action, Night
-from archiver.archive.layouts.local import staged_empty
-from archiver.catalog.definition import Definition, describe, distinct
-from archiver.db import Context, Session
-from archiver.db.locks import with_locks
-from archiver.db.sql import Name, Sql, idents, load, sql
+from archiver.carve.periods import carve, cover
+from archiver.db import Context
 from archiver.periods import END, Span
 from archiver.report import plural
-from archiver.schema import ddl, exchange, partitions
-from archiver.tables.model import Bounds, Partition, Table
+from archiver.tables.model import Partition, Table, gaps
 
-# A longer gap before the present is left as a hole, rather than filled with empty partitions.
+# A longer gap before the present is left as it is, rather than filled with empty partitions.
 LONGEST_GAP = timedelta(days=3 * 366)
 
 
+@dataclass(frozen=True, kw_only=True)
 class Create(Action):
     """Make the partitions of the present and the near future."""
 
     verb, done, priority = "create", "created {}", 10
-    despite_busy_table = True
+    along: tuple[Span, ...] = ()  # all that are due with it
 
     @classmethod
     def due(cls, night: Night) -> Iterator[Action]:
@@ -32,11 +29,14 @@ class Create(Action):
         horizon = calendar.period_at(current.start, table.config.premake).end
         # A period in the trash stays free, so that it can be put back.
         taken = [*(p.span for p in table.partitions), *(table.span(t.bound) for t in table.trash)]
+        reasons: dict[Span, str] = {}
         for span, reason in cls._wanted(night, current, horizon):
-            for new in list(calendar.uncovered(span, taken)):
-                if not night.is_past(new, table.config.drop_after):
-                    taken.append(new)
-                    yield cls(table, new, reason)
+            for period in list(calendar.uncovered(span, taken)):
+                if not night.is_past(period, table.config.drop_after):
+                    taken.append(period)
+                    reasons |= dict.fromkeys(_by_fallback(table, period), reason)
+        along = tuple(reasons)
+        return (cls(table, span, reason, along=along) for span, reason in reasons.items())
 
     @staticmethod
     def _wanted(night: Night, current: Span, horizon: datetime) -> Iterator[tuple[Span, str]]:
@@ -52,55 +52,50 @@ class Create(Action):
         return replace(table, partitions=tuple(ordered))
 
     def execute(self, context: Context, table: Table) -> str:
-        like = _new_partition(context.primary, table, self.span)
-        with staged_empty(context.primary, table, like) as (staged, install):
-            moved = with_locks(
-                context,
-                f"creating {self.label}",
-                exchange.locked_with(table),
-                lambda session: _install(session, table, like, staged, install),
-                mode="ACCESS EXCLUSIVE" if table.default else "SHARE UPDATE EXCLUSIVE",
-            )
-        rehomed = f", with {plural(moved, 'row')} from the default" if moved else ""
-        return f"as {like.name}{rehomed}"
+        if made := table.find(self.span):
+            return f"as {made.name}, along with an earlier one"
+        carved = carve(context, table, self.span, along=self.along)
+        moved = f", moving {plural(carved.moved, 'row')} out of {carved.source}"
+        return f"as {carved.name}{moved if carved.moved else ''}"
 
 
 class Rehome(Create):
-    """Make the partitions of earlier periods whose rows are in the default partition."""
+    """Make the partitions of earlier periods whose rows are in a catch-all or the default."""
 
     verb, priority = "rehome", 20
-    despite_busy_table = False
 
     @staticmethod
     def _wanted(night: Night, current: Span, horizon: datetime) -> Iterator[tuple[Span, str]]:
         for period in night.table.calendar.periods_of(
             (span for span, _ in night.state.strays), horizon
         ):
-            yield period, "the default partition has rows of it"
+            yield period, "rows of it are waiting"
 
 
-def _new_partition(session: Session, table: Table, span: Span) -> Definition:
-    models = [p for p in table.partitions if p.tier == "hot" and not p.subpartitioned]
-    sibling = describe(session, models[-1].name) if models else None
-    name = partitions.partition_name(session, table.name, table.calendar, span)
-    like = partitions.child_of(table.parent, name, table.bounds_for(span).clause(), sibling)
-    siblings = [i.unnamed() for i in sibling.indexes if i.plain or i.enforces] if sibling else []
-    return replace(like, indexes=tuple(distinct([*siblings, *partitions.required_indexes(table)])))
+class Cover(Action):
+    """In a table that has catch-alls, make one for a time that has lost its home."""
+
+    verb, done, priority = "cover", "covered {}", 25
+
+    @classmethod
+    def due(cls, night: Night) -> Iterator[Action]:
+        if night.table.catch_alls and not night.table.default:
+            for hole in night.table.holes:
+                yield cls(night.table, hole, "rows of that time are refused")
+
+    @property
+    def label(self) -> str:
+        return self.table.label(self.span)
+
+    def execute(self, context: Context, table: Table) -> str:
+        return ", ".join(f"with {name}" for name in cover(context, table, self.span))
 
 
-def _install(
-    session: Session, table: Table, like: Definition, staged: Name, install: list[Sql]
-) -> int:
-    """Attach a new partition. Returns how many rows it took over from the default."""
-    default, inside = table.default, Bounds.parse(like.bound or "").condition(table.key)
-    query = "SELECT EXISTS (SELECT FROM {default} WHERE {inside})"
-    if not (default and session.value(sql(query, default=default.name, inside=inside))):
-        session.run(*install)
-        return 0
-    # Detached, the default fires none of the parent's triggers and publishes no deletes.
-    session.run(ddl.detach(table.name, default.name))
-    columns = idents(column.name for column in like.columns if not column.generated)
-    move = load("actions/rehome", default=default.name, inside=inside, to=staged, columns=columns)
-    moved = session.execute(move).rowcount
-    session.run(*install, ddl.attach(table.name, default.name, "DEFAULT"))
-    return moved
+def _by_fallback(table: Table, period: Span) -> list[Span]:
+    """A period, in parts if a catch-all ends inside it, as it may after a change of interval."""
+    parts = [
+        Span(max(p.span.start, period.start), min(p.span.end, period.end))
+        for p in table.catch_alls
+        if p.span.overlaps(period)
+    ]
+    return sorted([*parts, *gaps(period, parts)])

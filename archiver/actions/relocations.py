@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from archiver.actions.base import Action, Night
 from archiver.config import LayoutName
 from archiver.db import PRIMARY, Context, ServerId
+from archiver.db.locks import require_lockable
 from archiver.relocate import thinning
 from archiver.relocate.engine import relocate
 from archiver.relocate.job import Request
 from archiver.relocate.preflight import preflight
 from archiver.report import plural
+from archiver.schema import exchange
 from archiver.tables.model import Table
 
 # Fewer late rows than this are not worth a rewrite, however small the partition.
@@ -35,6 +37,12 @@ class Relocation(Action):
     @property
     def archives(self) -> set[str]:
         return super().archives | ({self.to} if isinstance(self.to, str) else set())
+
+    def check(self, context: Context, table: Table) -> None:
+        """Find out now whether the swap could get its locks, rather than after the copy."""
+        if partition := table.find(self.span):
+            locked = exchange.locked_with(table, partition.name)
+            require_lockable(context, f"on {self.label}", locked)
 
     def preview(self, context: Context, table: Table) -> list[str]:
         if self.partition and self.partition.planned:

@@ -1,6 +1,7 @@
 """Working through a list of actions, so that one failure stops as little else as it can."""
 
 import time
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -22,6 +23,11 @@ from archiver.report import plural, size
 from archiver.tables.model import ConfiguredTable
 from archiver.tables.observe import observe
 
+# Every action gets its turn. But once this many in a row have waited in vain for a table's locks,
+# the others wait only briefly, or a locked table with hundreds of partitions would take all night.
+FIGHTS_AT_FULL_PATIENCE = 2
+SHORT_PATIENCE = 1.0
+
 
 @dataclass
 class Runner:
@@ -33,7 +39,7 @@ class Runner:
     errors: list[ArchiverError] = field(default_factory=list)
     done: list[Action] = field(default_factory=list)
     closed: set[str] = field(default_factory=set)  # archives that are out of reach
-    _busy: set[int] = field(default_factory=set)  # tables whose locks we gave up on
+    _lost_fights: Counter[int] = field(default_factory=Counter)  # for locks, in a row, by table
     postponed: dict[str, int] = field(default_factory=dict)
 
     @property
@@ -90,12 +96,16 @@ class Runner:
 
     def _in_turn(self, context: Context, planned: Sequence[Action]) -> None:
         for action in planned:
+            oid, patience = action.table.configured.oid, context.config.primary.lock_patience
+            keeps_losing = self._lost_fights[oid] >= FIGHTS_AT_FULL_PATIENCE
+            context.lock_patience = min(patience, SHORT_PATIENCE) if keeps_losing else patience
             try:
                 if reason := self._reason_to_wait(context, action):
                     self.postponed[reason] = self.postponed.get(reason, 0) + 1
                 else:
                     report = retry_when_disturbed(context, partial(self._one, context, action))
                     context.report.result(report)
+                    self._lost_fights[oid] = 0
             except ArchiverError as error:
                 self._contain(context, action, error)
 
@@ -119,15 +129,13 @@ class Runner:
                 raise error
             self.closed.add(error.server)
         elif isinstance(error, BusyError):
-            self._busy.add(action.table.configured.oid)
+            self._lost_fights[action.table.configured.oid] += 1
         self.fail(error)
         context.reset()
 
     def _reason_to_wait(self, context: Context, action: Action) -> str:
         if closed := action.archives & self.closed:
             return f"archive {closed.pop()} is out of reach"
-        if action.table.configured.oid in self._busy and not action.despite_busy_table:
-            return f"{action.table.name} is too busy"
         if self.dry_run or not action.heavy:
             return ""
         if self.stop_at is not None and time.monotonic() > self.stop_at:

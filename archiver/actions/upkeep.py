@@ -21,7 +21,7 @@ class Freeze(Action):
     """Vacuum a closed local partition once, so that no anti-wraparound vacuum has to."""
 
     verb, done, priority = "freeze", "froze {}", 60
-    heavy = despite_busy_table = True
+    heavy = True
 
     @classmethod
     def due(cls, night: Night) -> Iterator[Action]:

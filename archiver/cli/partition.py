@@ -31,8 +31,15 @@ from archiver.commands.partition import partition
     "--rate-limit", type=options.Parsed("rate", config.parse_rate), help="Such as '20 MB/s'."
 )
 @click.option("--abort", is_flag=True, help="Remove an unfinished conversion.")
+@click.option(
+    "--replace-default",
+    is_flag=True,
+    help="In a partitioned table, replace the default partition with catch-all ranges.",
+)
 @options.dry_run
-def command(table: str, key: str | None, abort: bool, dry_run: bool, **given: Any) -> None:
+def command(
+    table: str, key: str | None, abort: bool, replace_default: bool, dry_run: bool, **given: Any
+) -> None:
     """Convert a plain table to a partitioned one, online.
 
     Options that are not given come from the table's configuration, if it has any.
@@ -41,7 +48,16 @@ def command(table: str, key: str | None, abort: bool, dry_run: bool, **given: An
     Examples:
       archiver partition history --key clock
       archiver partition readings --key taken_at --interval week --rate-limit '20 MB/s'
+      archiver partition history --replace-default
     """
     settings = {name: value for name, value in given.items() if value is not None}
     with options.connected() as context:
-        partition(context, table, key, settings, dry_run=dry_run, abort=abort)
+        partition(
+            context,
+            table,
+            key,
+            settings,
+            dry_run=dry_run,
+            abort=abort,
+            replace_default=replace_default,
+        )

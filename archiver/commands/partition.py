@@ -1,18 +1,20 @@
-"""`partition`: convert a plain table, or remove an unfinished conversion."""
+"""`partition`: convert a plain table, remove an unfinished conversion, or replace a default."""
 
 from dataclasses import replace
 from typing import Any
 
+from archiver.carve import default
 from archiver.catalog.definition import describe
 from archiver.changes.cutover import retry_when_disturbed
 from archiver.config import TableConfig
 from archiver.convert import steps
-from archiver.convert.plan import examine
-from archiver.db import Context
-from archiver.db.locks import claiming_table
+from archiver.convert.plan import examine, refusal_of_nulls
+from archiver.db import PRIMARY, Context, Purpose
+from archiver.db.locks import claiming_table, giving_way, require_lockable
 from archiver.errors import ArchiverError, ConfigError
 from archiver.journal import installation
-from archiver.tables.observe import configured, find
+from archiver.tables.model import ConfiguredTable
+from archiver.tables.observe import configured, find, observe
 
 
 def partition(
@@ -23,6 +25,7 @@ def partition(
     *,
     dry_run: bool,
     abort: bool,
+    replace_default: bool = False,
 ) -> None:
     """`settings` override the table's configuration, which it need not have."""
     installation.require(context.primary)
@@ -30,7 +33,11 @@ def partition(
     found = next((table for table in configured(context)[0] if table.oid == found.oid), found)
     found = replace(found, config=found.config.model_copy(update=settings))
     report = context.report
-    if abort:
+    if abort and replace_default:
+        raise ConfigError("--abort and --replace-default exclude each other")
+    if replace_default:
+        _replace_default(context, found, dry_run)
+    elif abort:
         unfinished = steps.unfinished(context, found)
         if unfinished and not dry_run:
             with claiming_table(context, found.name, found.oid):
@@ -49,12 +56,38 @@ def partition(
             raise ArchiverError(f"{found.name} is partitioned already, but not by range on {key}")
         report.result(f"{found.name} is partitioned already")
     elif dry_run:
-        plan = examine(context, found, key)
+        plan, reader = examine(context, found, key), context.session(PRIMARY, Purpose.READER)
+        require_lockable(context, f"on {found.name}", [found.name])
+        with giving_way(context, reader):
+            has_nulls = plan.has_null_time(reader, found.name)
+        if notice := plan.null_times(with_default=has_nulls):
+            report.warning(notice)
         report.result(f"would partition {found.name} by {plan.calendar.interval} on {key}")
     else:
         with claiming_table(context, found.name, found.oid):
+            require_lockable(context, f"on {found.name}", [found.name])
             report.result(
                 retry_when_disturbed(
                     context, lambda: steps.convert(context, examine(context, found, key))
                 )
             )
+
+
+def _replace_default(context: Context, found: ConfiguredTable, dry_run: bool) -> None:
+    table, report = observe(context, found), context.report
+    if table.default is None:
+        report.result(f"{found.name} has no default partition")
+    else:
+        default.check(context, table, table.default)
+        if notice := refusal_of_nulls(table.parent, table.key.column):
+            report.warning(notice)
+    if dry_run:
+        if table.default:
+            report.result(f"would replace {table.default.name} with catch-all ranges")
+        return
+    with claiming_table(context, found.name, found.oid):
+        # Even without a default: an interrupted call may have left its copy of one.
+        retry_when_disturbed(context, lambda: default.replace(context, found))
+    if table.default:
+        names = ", ".join(p.name.name for p in observe(context, found).catch_alls)
+        report.result(f"replaced {table.default.name} with catch-all ranges: {names}")

@@ -111,10 +111,12 @@ def _table(context: Context, observed: TableState, measured: dict[str, Size]) ->
 
 
 def _not_archived(table: Table, partition: Partition) -> PartitionStatus:
-    is_default, local = partition is table.default, partition.is_local
+    period, local = table.calendar.label(partition.span), partition.is_local
+    if partition in table.fallbacks:
+        period = f"catch-all {period}" if partition.is_catch_all else "default"
     return PartitionStatus(
         str(partition.name),
-        "default" if is_default else table.calendar.label(partition.span),
+        period,
         *_limits(partition.span),
         partition.tier,
         archive=None,

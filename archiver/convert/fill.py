@@ -13,11 +13,11 @@ from archiver.errors import DamageError
 from archiver.journal import store
 from archiver.journal.log import Log
 from archiver.journal.records import Conversion
-from archiver.periods import Span
-from archiver.schema import ddl
+from archiver.periods import BEGINNING, END, Span
+from archiver.schema import catch_alls, ddl
 from archiver.schema.exchange import staged_name
 from archiver.schema.partitions import child_of, partition_name
-from archiver.tables.model import Bounds
+from archiver.tables.model import CATCH_ALL_MARK, Bounds, gaps
 from archiver.tables.observe import occupied
 
 BLOCK_BYTES = 8192
@@ -25,7 +25,7 @@ RANGE_BLOCKS = 8192
 
 
 def create_parent(context: Context, session: Session, plan: Plan, parent: Name) -> None:
-    """Make the new table, with present and future partitions and a default for other rows."""
+    """Make the new table, with present and future partitions and, for now, a default."""
     source, calendar = plan.source, plan.calendar
     session.run(
         *ddl.create_table(parent, source, partition_by=calendar.key.column),
@@ -40,15 +40,21 @@ def create_parent(context: Context, session: Session, plan: Plan, parent: Name) 
     _add_partition(session, plan, parent, None)
 
 
-def _add_partition(session: Session, plan: Plan, parent: Name, span: Span | None) -> None:
+def _add_partition(
+    session: Session, plan: Plan, parent: Name, span: Span | None, *, catch_all: bool = False
+) -> None:
     source, key = plan.source, plan.calendar.key
     if span is None:
         name = Name(source.name.schema, ddl.free_name(session, source.name, "_default"))
         bound = "DEFAULT"
     else:
-        name = partition_name(session, source.name, plan.calendar, span)
         bound = Bounds.of(span, key).clause()
-    like = child_of(source, name, bound)
+        name = (
+            catch_alls.name_for(session, source.name, span)
+            if catch_all
+            else partition_name(session, source.name, plan.calendar, span)
+        )
+    like = replace(child_of(source, name, bound), comment=CATCH_ALL_MARK if catch_all else None)
     session.run(
         *ddl.create_table(name, like),
         *ddl.add_checks(name, [check for check in like.checks if check.valid]),
@@ -61,6 +67,34 @@ def partitions(session: Session, parent: Name) -> dict[Name, str]:
     """The bound of each partition of a table."""
     rows = session.rows(load("convert/children", parent=parent.quoted))
     return {Name(row.schema, row.name): row.bound for row in rows}
+
+
+def default_of(session: Session, parent: Name) -> Name | None:
+    return next((name for name, b in partitions(session, parent).items() if b == "DEFAULT"), None)
+
+
+def _spans(session: Session, plan: Plan, parent: Name) -> list[Span]:
+    bounds = [bound for bound in partitions(session, parent).values() if bound != "DEFAULT"]
+    return [Bounds.parse(bound).span(plan.calendar.key) for bound in bounds]
+
+
+def make_catch_alls(session: Session, plan: Plan, parent: Name) -> None:
+    """Once the periods are known, put ranges in the default's place, unless it has a NULL time."""
+    default, calendar = default_of(session, parent), plan.calendar
+    if default is None or plan.has_null_time(session, default):
+        return
+    holes = gaps(Span(BEGINNING, END), _spans(session, plan, parent))
+    if holes[-1].end == END:
+        future, rows = holes.pop(), occupied(session, sql("{}", default), calendar.key)
+        first = min((at.start for at, _ in rows if at.start >= future.start), default=None)
+        holes += catch_alls.clear_of_rows(calendar, future, first)
+    columns = idents(column.name for column in plan.source.columns if not column.generated)
+    with session.transaction():
+        session.execute(ddl.detach(parent, default))
+        for hole in holes:
+            _add_partition(session, plan, parent, hole, catch_all=True)
+        move = sql("INSERT INTO {} ({c}) SELECT {c} FROM {}", parent, default, c=columns)
+        session.run(move, sql("DROP TABLE {}", default))
 
 
 def copy_rows(context: Context, plan: Plan, conversion: Conversion) -> None:
@@ -82,8 +116,7 @@ def _copy_range(session: Session, plan: Plan, conversion: str, first: int, after
     source, calendar, parent = plan.source, plan.calendar, staged_name(conversion)
     start, end = f"({first},0)", f"({after},0)"
     rows = sql("{} WHERE ctid >= {} AND ctid < {}", source.name, start, end)
-    bounds = [bound for bound in partitions(session, parent).values() if bound != "DEFAULT"]
-    existing = [Bounds.parse(bound).span(calendar.key) for bound in bounds]
+    existing = _spans(session, plan, parent)
     horizon = max(span.end for span in existing)
     spans = [span for span, _ in occupied(session, rows, calendar.key)]
     for period in calendar.periods_of(spans, horizon):

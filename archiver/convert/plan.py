@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from archiver.catalog.definition import Definition, describe
 from archiver.db import Context, Session
-from archiver.db.sql import fingerprint, sql
+from archiver.db.sql import Name, fingerprint, ident, sql
 from archiver.errors import ArchiverError, ConfigError
 from archiver.journal.log import Log
 from archiver.periods import Calendar
@@ -28,6 +28,29 @@ class Plan:
         in_the_way = [error.message for error in obstacles.find(session, name, None, OBSTACLES)]
         state = (describe(session, name), log.state(session), in_the_way, self.calendar)
         return fingerprint(*state, length=16)
+
+    def has_null_time(self, session: Session, table: Name) -> bool:
+        """Whether the source, or a part of its copy, has a row that only a default can take."""
+        column = self.calendar.key.column
+        query = sql("SELECT EXISTS (SELECT FROM {} WHERE {} IS NULL)", table, ident(column))
+        return not self.source.column(column).not_null and bool(session.value(query))
+
+    def null_times(self, *, with_default: bool) -> str:
+        """What the operator must know about NULL times; empty if the column allows none."""
+        name, column = self.source.name, self.calendar.key.column
+        if with_default:
+            return (
+                f"{name} keeps a default partition, because {column} is NULL in some rows. Beside"
+                " it, a query for the latest rows reads every archived partition. Give those rows"
+                f" a time, then run `archiver partition {name} --replace-default`"
+            )
+        return refusal_of_nulls(self.source, column)
+
+
+def refusal_of_nulls(table: Definition, column: str) -> str:
+    """The notice for a table without a default partition; empty if the column is NOT NULL."""
+    notice = f"{table.name} will refuse a row whose {column} is NULL, as no range can hold it"
+    return "" if table.column(column).not_null else notice
 
 
 def examine(context: Context, found: ConfiguredTable, column: str) -> Plan:

@@ -2,30 +2,54 @@
 
 import time
 
-from archiver.archive.layouts.base import TableSpec
-from archiver.archive.layouts.local import Local
-from archiver.archive.projection import Projection
+from psycopg import errors
+
 from archiver.changes import capture
 from archiver.changes.cutover import cut_over
-from archiver.changes.replay import Replay
+from archiver.changes.partitioned import replay_into
 from archiver.convert import fill, handover
 from archiver.convert.plan import Plan, examine
 from archiver.db import PRIMARY, Context, DatabaseError, Purpose, Session
 from archiver.db.sql import Name, sql
-from archiver.errors import DisturbedError
+from archiver.errors import ArchiverError, DisturbedError
 from archiver.journal import store
 from archiver.journal.log import Log
 from archiver.journal.records import Conversion
 from archiver.report import plural
 from archiver.schema import ddl
 from archiver.schema.exchange import staged_name
-from archiver.tables.model import Bounds, ConfiguredTable
+from archiver.tables.model import ConfiguredTable
 
 
 def convert(context: Context, plan: Plan) -> str:
     """Partition a table, resuming an earlier try if it is still good. Returns the report."""
-    started, name = time.monotonic(), plan.source.name
+    started = time.monotonic()
     conversion = _resume(context, plan) or _begin(context, plan)
+    try:
+        return _carry_out(context, plan, conversion, started)
+    except ArchiverError as error:
+        if not _lacks_default(context, plan, conversion, error):
+            raise
+    discard(context, conversion)
+    raise DisturbedError(
+        f"a row without a time has arrived in {plan.source.name}", hint="run this again"
+    )
+
+
+def _lacks_default(
+    context: Context, plan: Plan, conversion: Conversion, error: BaseException | None
+) -> bool:
+    """Whether the replay has failed on the first NULL time, after the default was given up."""
+    while error and not isinstance(error, errors.CheckViolation):
+        error = error.__cause__
+    nullable = not plan.source.column(plan.calendar.key.column).not_null
+    if not (error and nullable):
+        return False
+    return fill.default_of(context.primary, staged_name(conversion.id)) is None
+
+
+def _carry_out(context: Context, plan: Plan, conversion: Conversion, started: float) -> str:
+    name = plan.source.name
     parent, log = staged_name(conversion.id), Log.of_attempt(conversion.id)
     writer = context.session(PRIMARY, Purpose.WRITER)
 
@@ -37,9 +61,17 @@ def convert(context: Context, plan: Plan) -> str:
 
     try:
         fill.copy_rows(context, plan, conversion)
-        replay = _replay(writer, plan, conversion.id)
+        replay = replay_into(
+            writer,
+            log,
+            plan.source,
+            parent,
+            plan.calendar.key,
+            record=lambda applied: writer.run(fill.expect(conversion.id, applied)),
+        )
         # Until the first replay, a row that moved between two ranges can be there twice.
         replay.batch()
+        fill.make_catch_alls(writer, plan, parent)
         context.report.step(f"{name}: building indexes")
         fill.build_indexes(writer, plan, parent)
         replay.batch()
@@ -53,6 +85,7 @@ def convert(context: Context, plan: Plan) -> str:
     kept = Name(name.schema, ddl.free_name(writer, name, "_unpartitioned"))
     statements = list(handover.statements(writer, plan, conversion.id, kept))
     children = list(fill.partitions(writer, parent))
+    notice = plan.null_times(with_default=fill.default_of(writer, parent) is not None)
 
     def hand_over(session: Session) -> int:
         [state] = store.CONVERSIONS.read(session, id=conversion.id)
@@ -68,6 +101,8 @@ def convert(context: Context, plan: Plan) -> str:
         require_undisturbed=require_undisturbed,
         hand_over=hand_over,
     )
+    if notice:
+        context.report.warning(notice)
     return (
         f"partitioned {name}: {plural(rows, 'row')} proven identical in"
         f" {plural(len(children), 'partition')}, in {time.monotonic() - started:.1f} s;"
@@ -121,19 +156,3 @@ def discard(context: Context, conversion: Conversion) -> None:
     capture.stop(context, Log.of_attempt(conversion.id), PRIMARY)
     drop = sql("DROP TABLE IF EXISTS {}", staged_name(conversion.id))
     context.primary.run(drop, store.CONVERSIONS.delete(id=conversion.id))
-
-
-def _replay(session: Session, plan: Plan, conversion: str) -> Replay:
-    source, key = plan.source, plan.calendar.key
-    btrees = [index for index in source.indexes if index.method == "btree" and index.plain]
-    best = max(btrees, key=lambda index: (index.unique, len(index.columns)), default=None)
-    lookup = (*(c for c in (best.columns if best else ()) if c != key.column), key.column)
-    layout = Local(TableSpec(staged_name(conversion), source, key, Bounds(None, None), lookup))
-    return Replay(
-        Log.of_attempt(conversion),
-        session,
-        Projection(source, source.columns, {}),
-        session,
-        layout,
-        record=lambda applied: session.run(fill.expect(conversion, applied)),
-    )

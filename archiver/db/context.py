@@ -33,6 +33,8 @@ class Context:
     def __init__(self, config: Config, report: Reporter, now: datetime | None = None) -> None:
         self.config = config
         self.report = report
+        # How long to try for a lock. The runner shortens it on a table that keeps refusing.
+        self.lock_patience = config.primary.lock_patience
         self._now = now
         self._sessions: dict[tuple[ServerId, Purpose], Session] = {}
         self._interrupted = threading.Event()

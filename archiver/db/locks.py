@@ -5,11 +5,13 @@ which rolls back and tries again when it overruns. Long work goes inside `giving
 as soon as someone waits for it.
 """
 
+import math
 import random
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Literal, TypeVar
 
 from psycopg import errors
@@ -52,13 +54,24 @@ def with_locks(
     `work` may raise BusyError to ask for another try.
     """
     session = context.session(server, Purpose.LOCKER)
-    limits = context.config.primary
-    give_up = time.monotonic() + (limits.lock_patience if patience is None else patience)
+    budget = context.config.primary.lock_budget * _USABLE_BUDGET
+    once = partial(_try, session, relations, mode, budget, work)
+    return _keep_trying(context, doing, once, patience, before)
+
+
+def _keep_trying(
+    context: Context,
+    doing: str,
+    once: Callable[[], T],
+    patience: float | None = None,
+    before: Callable[[], object] = lambda: None,
+) -> T:
+    give_up = time.monotonic() + (context.lock_patience if patience is None else patience)
     pause = 0.05
     while True:
         before()
         try:
-            return _try(session, relations, mode, limits.lock_budget * _USABLE_BUDGET, work)
+            return once()
         except BusyError as busy:
             if time.monotonic() > give_up:
                 raise BusyError(f"gave up {doing}: {busy.message}", hint=busy.hint) from None
@@ -75,6 +88,58 @@ def run_with_locks(
 ) -> None:
     """`with_locks`, for work that is only a list of statements."""
     with_locks(context, doing, relations, lambda session: session.run(*statements), server=server)
+
+
+def require_lockable(context: Context, doing: str, relations: Sequence[Name]) -> None:
+    """Before long work: raise BusyError if `with_locks` could not take its exclusive locks.
+
+    It only watches, and takes none. The error names the lock_budget that would do, if one would.
+    """
+    session, budget = context.primary, context.config.primary.lock_budget * _USABLE_BUDGET
+
+    def once() -> None:
+        refuse_holders(session, relations, older_than=max(1, budget))
+        if _await_holders(context, relations, budget) is None:
+            raise BusyError(f"other sessions kept {relations[0]} locked")
+
+    try:
+        _keep_trying(context, doing, once)
+    except BusyError:
+        # Twice, since the first transactions may have begun long before we looked.
+        limit = min(context.lock_patience * 2, 15)
+        longest = max(turnover(context, doing, relations, limit) for _ in range(2))
+        if longest > budget:
+            enough = math.ceil(longest * 1.25 / _USABLE_BUDGET)
+            raise BusyError(
+                f"gave up {doing}: transactions of up to {longest:.1f} s hold {relations[0]}"
+                " without a pause",
+                detail="Nothing has been copied or changed.",
+                hint=f'lock_budget = "{enough} s" would do, if the application can wait that long'
+                " once for each partition; or try again when it is quieter",
+            ) from None
+
+
+def turnover(context: Context, doing: str, relations: Sequence[Name], limit: float) -> float:
+    """Wait for the transactions that hold the relations now. Returns how long the longest lasted.
+
+    Raises BusyError if one is still there after `limit` seconds.
+    """
+    if (longest := _await_holders(context, relations, limit)) is None:
+        _keep_trying(context, doing, partial(refuse_holders, context.primary, relations), 0)
+    return limit if longest is None else longest
+
+
+def _await_holders(context: Context, relations: Sequence[Name], limit: float) -> float | None:
+    """`turnover`, with None for a failure."""
+    query = load("locks/holders", relations=[relation.quoted for relation in relations])
+    holders, started, longest = dict(context.primary.rows(query)), time.monotonic(), 0.0
+    while holders:
+        if (waited := time.monotonic() - started) > limit:
+            return None
+        longest = max(longest, waited, *holders.values())
+        context.pause(min(0.01 + waited / 10, 0.1))
+        holders = {name: age for name, age in context.primary.rows(query) if name in holders}
+    return longest
 
 
 def _try(

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from itertools import pairwise
 
 from archiver.archive.overview import TableState
 from archiver.health.finding import Finding, critical, warning
-from archiver.periods import Span
 from archiver.report import plural
 from archiver.tables.model import Table
 
@@ -23,9 +21,15 @@ def findings(observed: TableState, now: datetime, *, in_use: bool) -> Iterator[F
     if count := sum(rows for _, rows in observed.strays):
         first = min(span.start for span, _ in observed.strays)
         yield warning(
-            f"{table.name}: the default partition holds {plural(count, 'row')},"
+            f"{table.name}: {_fallbacks_hold(table)} {plural(count, 'row')},"
             f" the first at {first:%Y-%m-%d}",
             "`archiver run` rehomes those of periods that it keeps; correct or delete the others",
+        )
+    if table.default and any(partition.tier == "archived" for partition in table.partitions):
+        yield warning(
+            f"{table.name}: with the default partition {table.default.name}, a query for the"
+            " latest rows reads every archived partition",
+            f"replace it with `archiver partition {table.name} --replace-default`",
         )
     for attempt in table.attempts:
         overdue = attempt.is_due(now - GRACE) if attempt.state == "kept" else not in_use
@@ -37,11 +41,16 @@ def findings(observed: TableState, now: datetime, *, in_use: bool) -> Iterator[F
             )
 
 
+def _fallbacks_hold(table: Table) -> str:
+    return "the catch-all partitions hold" if table.catch_alls else "the default partition holds"
+
+
 def _coverage(table: Table, now: datetime) -> Iterator[Finding]:
     calendar, until = table.calendar, table.covered_until(now)
     present = calendar.now(now)
-    # With a default partition, no insert fails.
-    alarm = warning if table.default else critical
+    holes = [] if table.default else table.holes
+    # With a default partition or catch-alls, no insert fails.
+    alarm = critical if any(hole.end > present for hole in holes) else warning
     if until is None:
         yield alarm(f"{table.name} has no partition for the present", RUN)
     elif until < calendar.period_at(present - GRACE, table.config.premake).end:
@@ -52,9 +61,10 @@ def _coverage(table: Table, now: datetime) -> Iterator[Finding]:
             f"{table.name}: {table.key.column} overflows on {table.key.last_instant:%Y-%m-%d}",
             "move to a table with a bigint key",
         )
-    for before, after in pairwise(table.partitions):
-        hole = Span(before.span.end, after.span.start)
-        if hole.start < hole.end and not table.default:
+    for hole in holes:
+        if table.catch_alls:
+            yield warning(f"{table.label(hole)} is a hole: rows of that time are refused", RUN)
+        elif hole.bounded:
             yield warning(
                 f"{table.label(hole)} is a hole: rows of that time are refused",
                 f"CREATE TABLE ... PARTITION OF {table.name.quoted}"

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from archiver.catalog.definition import Definition, Index
 from archiver.db import PRIMARY, Context, Purpose, Session
 from archiver.db.locks import giving_way, run_with_locks
-from archiver.db.sql import Name, Sql, ident, sql
+from archiver.db.sql import Name, Sql, ident, raw, sql
 from archiver.journal.installation import SCHEMA
 from archiver.schema import ddl
 from archiver.tables.model import Bounds, Table
 
-# A default partition up to this size is scanned in a few milliseconds.
-SMALL_DEFAULT = 1 << 20
+# A table up to this size is scanned in a few milliseconds.
+SMALL_BYTES = 1 << 20
 
 
 def staged_name(attempt: str) -> Name:
@@ -29,10 +29,21 @@ def locked_with(table: Table, *partitions: Name) -> list[Name]:
     return [table.name, *partitions, *([table.default.name] if table.default else [])]
 
 
+def is_small(session: Session, partition: Name) -> bool:
+    """Whether ATTACH may scan it under the lock."""
+    return bool(session.value(sql("SELECT pg_relation_size({})", partition.quoted)) <= SMALL_BYTES)
+
+
+def implied_bounds(session: Session, partition: Name) -> Sql:
+    """The condition that follows from a partition's bound, be it a range or DEFAULT."""
+    query = sql("SELECT pg_get_partition_constraintdef({}::regclass)", partition.quoted)
+    return raw(session.value(query) or "true")
+
+
 def spare_default(context: Context, table: Table, bound: str) -> None:
     """Prove now that the default partition has no row in a range, or ATTACH would under lock."""
     default = table.default
-    if default and default.is_local and default.bytes > SMALL_DEFAULT:
+    if default and default.is_local and not is_small(context.primary, default.name):
         inside = Bounds.parse(bound).condition(table.key)
         prove_bounds(context, default.name, sql("NOT ({})", inside))
 
@@ -68,6 +79,15 @@ def retire(outgoing: Definition, retired: Name, attempt: str) -> Iterator[Sql]:
         yield from ddl.rename(Name(schema, index.name or ""), Name(schema, f"old_{attempt}_{n}"))
     yield from ddl.rename(outgoing.name, Name(schema, retired.name))
     yield from ddl.rename(Name(schema, retired.name), retired)
+
+
+def write_protect(retired: Name) -> Sql:
+    """Make a write that was waiting for a retired table fail, rather than be lost with it."""
+    return sql(
+        "CREATE TRIGGER archiver_read_only BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE"
+        " ON {} EXECUTE FUNCTION archiver.refuse_write()",
+        retired,
+    )
 
 
 def install(

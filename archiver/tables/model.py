@@ -1,6 +1,7 @@
 """A configured table and its partitions, as they are now."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
@@ -14,6 +15,18 @@ from archiver.periods import BEGINNING, END, Calendar, Key, Span
 
 # "offline" is an archived partition's local stand-in, "foreign" someone else's foreign table.
 Tier = Literal["hot", "clustered", "archived", "offline", "foreign"]
+
+# The comment by which a catch-all is told from the partition of a period.
+CATCH_ALL_MARK = "archiver: takes the rows of times that have no partition of their own"
+
+
+def gaps(whole: Span, taken: Iterable[Span]) -> list[Span]:
+    """The parts of `whole` that lie in none of the other spans, in order."""
+    found, cursor = [], whole.start
+    for span in sorted(span for span in taken if span.overlaps(whole)):
+        found.append(Span(cursor, span.start))
+        cursor = max(cursor, span.end)
+    return [span for span in (*found, Span(cursor, whole.end)) if span.start < span.end]
 
 
 @dataclass(frozen=True)
@@ -31,7 +44,10 @@ class Bounds:
 
     @classmethod
     def of(cls, span: Span, key: Key) -> "Bounds":
-        return cls(key.value(span.start), None if span.end == END else key.value(span.end))
+        return cls(
+            None if span.start == BEGINNING else key.value(span.start),
+            None if span.end == END else key.value(span.end),
+        )
 
     def span(self, key: Key) -> Span:
         return Span(
@@ -72,6 +88,8 @@ class Partition:
     unanalyzed: bool = False
     has_bounds_check: bool = False
     keys: tuple[frozenset[str], ...] = ()
+    is_catch_all: bool = False
+    sealed: bool = False  # an empty catch-all that takes no more rows, and is on its way out
 
     @property
     def is_local(self) -> bool:
@@ -97,11 +115,13 @@ class Table:
     configured: ConfiguredTable
     parent: Definition
     calendar: Calendar
-    partitions: tuple[Partition, ...]  # oldest first, without the default
+    partitions: tuple[Partition, ...]  # oldest first, without the default and the catch-alls
     default: Partition | None = None
     moved_keys: tuple[Index, ...] = ()
     trash: tuple[ArchivedTable, ...] = ()
     attempts: tuple[Attempt, ...] = ()
+    # Ranges below, between and above the partitions, which do the job of a default partition.
+    catch_alls: tuple[Partition, ...] = ()
 
     @property
     def name(self) -> Name:
@@ -117,7 +137,22 @@ class Table:
 
     @property
     def children(self) -> tuple[Partition, ...]:
-        return (*self.partitions, self.default) if self.default else self.partitions
+        return (*self.partitions, *self.fallbacks)
+
+    @property
+    def fallbacks(self) -> tuple[Partition, ...]:
+        """Where rows go that have no partition of their period: the catch-alls and the default."""
+        return (*self.catch_alls, self.default) if self.default else self.catch_alls
+
+    def fallback_for(self, span: Span) -> Partition | None:
+        """The one that takes the rows of a span without a partition, if any does."""
+        return next((p for p in self.fallbacks if p.span.contains(span)), None)
+
+    @property
+    def holes(self) -> list[Span]:
+        """The times that only a default partition would take."""
+        taken = [p.span for p in (*self.partitions, *self.catch_alls) if not p.sealed]
+        return gaps(Span(BEGINNING, END), taken)
 
     @property
     def archives(self) -> set[str]:
@@ -146,7 +181,7 @@ class Table:
     def bounds_for(self, span: Span) -> Bounds:
         """The bounds of a new partition. Where it has neighbours, they are theirs to the digit."""
         bounds = Bounds.of(span, self.key)
-        for partition in self.partitions:
+        for partition in (*self.partitions, *self.catch_alls):
             if partition.span.end == span.start:
                 bounds = replace(bounds, lower=Bounds.parse(partition.bound).upper)
             if partition.span.start == span.end:

@@ -13,7 +13,7 @@ from archiver.errors import ArchiverError, ConfigError
 from archiver.journal import store
 from archiver.journal.records import ArchivedTable, MovedKeys
 from archiver.periods import Calendar, Key, Span
-from archiver.tables.model import Bounds, ConfiguredTable, Partition, Table, Tier
+from archiver.tables.model import CATCH_ALL_MARK, Bounds, ConfiguredTable, Partition, Table, Tier
 
 
 @contextmanager
@@ -106,7 +106,8 @@ def observe(context: Context, found: ConfiguredTable) -> Table:
     key = partition_key(parent, key_column, config)
     copies = store.COPIES.read(session, parent=found.name)
     children = list(_children(session, parent, key, copies))
-    partitions = sorted((p for p in children if p.bound != "DEFAULT"), key=lambda p: p.span)
+    ranges = sorted((p for p in children if p.bound != "DEFAULT"), key=lambda p: p.span)
+    partitions = [p for p in ranges if not p.is_catch_all]
     spans = [partition.span for partition in partitions]
     _refuse_wrong_epoch(found.name, key, partitions)
     moved = store.MOVED_KEYS.document(session, MovedKeys, "keys", parent=found.name)
@@ -119,6 +120,7 @@ def observe(context: Context, found: ConfiguredTable) -> Table:
         moved_keys=tuple(follow_renames(moved.indexes, moved.names.now(parent))) if moved else (),
         trash=tuple(archived for archived in copies if archived.state == "trash"),
         attempts=tuple(store.ATTEMPTS.read(session, parent=found.name)),
+        catch_alls=tuple(p for p in ranges if p.is_catch_all),
     )
 
 
@@ -139,7 +141,8 @@ def _children(
     live = {archived.name: archived for archived in copies if archived.state == "live"}
     offline = {archived.stand_in: archived for archived in copies if archived.state == "offline"}
     schema_hash = parent.schema_hash
-    query = load("catalog/partitions", parent=parent.name.quoted, clustered_mark=CLUSTERED_MARK)
+    marks = {"clustered_mark": CLUSTERED_MARK, "catch_all_mark": CATCH_ALL_MARK}
+    query = load("catalog/partitions", parent=parent.name.quoted, **marks)
     for row in session.rows(query):
         tier: Tier
         if row.kind == "f":
@@ -165,6 +168,8 @@ def _children(
             unanalyzed=row.unanalyzed,
             has_bounds_check=row.has_bounds_check,
             keys=tuple(map(frozenset, row.keys)),
+            is_catch_all=row.is_catch_all,
+            sealed=row.sealed,
         )
 
 
@@ -190,7 +195,6 @@ def occupied(session: Session, rows: Sql, key: Key) -> list[tuple[Span, int]]:
 
 
 def strays(context: Context, table: Table) -> list[tuple[Span, int]]:
-    """Where the rows of the default partition lie."""
-    if table.default is None or not table.default.is_local:
-        return []
-    return occupied(context.primary, sql("{}", table.default.name), table.key)
+    """Where the rows of the catch-alls and the default partition lie."""
+    local = [p for p in table.fallbacks if p.is_local and not p.sealed]
+    return [at for p in local for at in occupied(context.primary, sql("{}", p.name), table.key)]

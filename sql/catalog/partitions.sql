@@ -1,7 +1,20 @@
+-- Measuring a table takes a lock on it. One that is locked must not keep us from the others.
+WITH locked AS MATERIALIZED (
+    SELECT relation FROM pg_locks
+    WHERE mode = 'AccessExclusiveLock' AND pid IS DISTINCT FROM pg_backend_pid()
+      AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+)
 SELECT c.oid, n.nspname AS schema, c.relname AS name, c.relkind AS kind,
        pg_get_expr(c.relpartbound, 0) AS bound,
        i.inhdetachpending AS detaching,
-       coalesce(pg_total_relation_size(c.oid), 0) AS bytes,
+       CASE WHEN c.oid IN (TABLE locked)
+            THEN greatest(c.relpages, 0) * current_setting('block_size')::bigint
+            ELSE coalesce(pg_total_relation_size(c.oid), 0) END AS bytes,
+       c.relkind = 'r' AND EXISTS (
+           SELECT FROM pg_description
+           WHERE (objoid, classoid, objsubid) = (c.oid, 'pg_class'::regclass, 0)
+             AND description = {catch_all_mark}) AS is_catch_all,
+       EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgname = 'archiver_sealed') AS sealed,
        CASE WHEN c.reltuples > 0 THEN c.reltuples::bigint
             ELSE pg_stat_get_live_tuples(c.oid) END AS estimated_rows,
        CASE WHEN c.relkind = 'r' THEN age(c.relfrozenxid) ELSE 0 END AS xid_age,
@@ -12,7 +25,7 @@ SELECT c.oid, n.nspname AS schema, c.relname AS name, c.relkind AS kind,
                JOIN pg_description d ON (d.objoid, d.classoid) = (x.indexrelid, 'pg_class'::regclass)
                WHERE x.indrelid = c.oid AND d.description = {clustered_mark}) AS clustered,
        -- A local table that is being written to is autovacuum's business.
-       c.reltuples <> 0
+       c.reltuples <> 0 AND c.oid NOT IN (SELECT relation FROM locked WHERE relation IS NOT NULL)
            AND (c.relkind = 'f' OR pg_relation_size(c.oid) > 0 AND NOT c.relrowsecurity
                                    AND pg_stat_get_tuples_inserted(c.oid) = 0)
            AND NOT EXISTS (SELECT FROM pg_stats

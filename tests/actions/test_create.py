@@ -65,10 +65,11 @@ def test_rows_in_the_default_are_rehomed_unseen_by_subscribers(site):
     assert "history_default holds 1 row" in site.run("run").err
 
 
-def test_rehoming_past_the_budget_changes_nothing(site):
+def test_rehoming_under_the_lock_is_left_for_tables_that_cannot_be_copied(site):
     site.history()
     site.sql("""CREATE TABLE history_default PARTITION OF history DEFAULT; INSERT INTO history
-        SELECT i, extract(epoch FROM now()), 0, 0 FROM generate_series(1, 150000) i""")
+        SELECT i, extract(epoch FROM now()), 0, 0 FROM generate_series(1, 150000) i;
+        CREATE VIEW v AS TABLE history_default""")
     site.configure(premake=0)
     site.impatient()
     site.settings["primary"]["lock_budget"] = "50 ms"
@@ -76,7 +77,7 @@ def test_rehoming_past_the_budget_changes_nothing(site):
     assert "lock_budget" in site.run("run", code=1).err
     assert site.value("SELECT count(*) FROM history_default") == 150000
     site.settings["primary"]["lock_budget"] = "1 minute"
-    site.run("run")
+    assert "moving 150,000 rows" in site.run("run").out
     assert site.value("SELECT count(*) FROM history_default") == 0
     assert site.leftovers() == []
 

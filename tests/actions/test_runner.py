@@ -67,6 +67,20 @@ def test_one_failure_stops_nothing_else(site):
     assert len(site.status()["last_run"]["errors"]) == 1
 
 
+def test_a_locked_partition_postpones_no_other(site):
+    site.history(months=["2018-01", "2018-02", "2018-03"], series=1)
+    site.configure(archive_after="1 year", premake=0)
+    site.impatient()
+    site.init()
+    site.run("run", "--max-duration", "0 s")
+    site.admin("INSERT INTO archiver.frozen VALUES ('history_y2018m01')")
+    site.connect().execute("BEGIN; LOCK history_y2018m01")
+    result = site.run("run", code=1)
+    assert result.err.count("error:") == 1
+    assert "holds public.history_y2018m01" in result.err
+    assert list(site.tiers().values())[:3] == ["hot", "archived", "archived"]
+
+
 def test_with_the_archive_down_the_hot_months_go_on(site):
     site.archived()
     site.configure(archive_after="1 month")

@@ -1,5 +1,7 @@
 """Converting a plain table."""
 
+from unittest.mock import ANY
+
 import psycopg
 import pytest
 
@@ -28,7 +30,7 @@ def test_under_writers(plain, key):
         assert "history_unpartitioned" in plain.run(*CONVERT, "--rate-limit", "1 MB/s").out
     assert application.longest_lock_wait < 0.25
     assert list(plain.tiers())[:2] == ["2018-01", "2018-02"]
-    assert plain.value("SELECT count(*) FROM history_default") == 0
+    assert [period[:9] for period in plain.tiers()][-4:] == [ANY, *["catch-all"] * 3]
     assert "partitioned already" in plain.run(*CONVERT).out
     assert plain.leftovers() == []
 
@@ -58,6 +60,20 @@ def test_a_migration_restarts_it_and_abort_removes_it(plain, network):
     assert plain.rows() == plain.rows("history_unpartitioned")
 
 
+def test_a_null_time_is_refused_unless_one_comes_in_time(plain, network):
+    plain.sql("ALTER TABLE history ALTER clock DROP NOT NULL")
+    assert "will refuse a row whose clock is NULL" in plain.run(*CONVERT, "--dry-run").err
+    network.at(b"history_past", do=lambda: plain.sql("INSERT INTO history VALUES (1, NULL, 0, 0)"))
+    assert "keeps a default partition" in plain.run(*CONVERT).err
+    assert plain.rows() == plain.rows("history_unpartitioned")
+    replace = ("partition", "history", "--replace-default")
+    assert "clock is NULL, or fits no range, in 1 of" in plain.run(*replace, code=1).err
+    plain.sql("DELETE FROM history WHERE clock IS NULL")
+    assert "will refuse a row whose clock is NULL" in plain.run(*replace).err
+    with pytest.raises(psycopg.errors.CheckViolation):
+        plain.sql("INSERT INTO history VALUES (1, NULL, 0, 0)")
+
+
 def test_what_the_table_has_carries_over(site):
     site.sql("""
         CREATE TABLE events (id bigint GENERATED ALWAYS AS IDENTITY (INCREMENT 5), n serial,
@@ -74,7 +90,8 @@ def test_what_the_table_has_carries_over(site):
     site.only("events")
     site.init()
     before = site.rows("events")
-    site.run("partition", "events", "--key", "at", "--interval", "week")
+    result = site.run("partition", "events", "--key", "at", "--interval", "week")
+    assert "keeps a default partition, because at is NULL" in result.err
     site.sql("DROP TABLE events_unpartitioned")
     assert site.rows("events") == before
     assert list(site.tiers())[:2] == ["2018-01-01..2018-01-07", "2018-01-08..2018-01-14"]

@@ -1,0 +1,1 @@
+"""Taking periods out of a catch-all or the default partition, and giving them back."""

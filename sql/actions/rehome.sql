@@ -1,2 +1,0 @@
-WITH moved AS (DELETE FROM {default} WHERE {inside} RETURNING {columns})
-INSERT INTO {to} ({columns}) SELECT * FROM moved
