@@ -13,12 +13,6 @@ x-postgres: &postgres
     interval: 2s
     retries: 90
 
-x-archiver: &archiver
-  build: {context: ., dockerfile: deploy/Dockerfile}
-  environment:
-    ARCHIVER_CONFIG: /compose/archiver.toml
-    PGSERVICEFILE: /passwords/pg_service.conf
-
 services:
   # Makes random passwords on the first start. They never leave the volume.
   passwords:
@@ -56,28 +50,26 @@ services:
       - passwords:/passwords:ro
       - ./deploy/compose/role.sql:/docker-entrypoint-initdb.d/1-role.sql:ro
 
-  setup:
-    <<: *archiver
-    command: [init, --primary-admin, service=primary_admin, --archive-admin, service=archive_admin]
-    depends_on:
-      primary: {condition: service_healthy}
-      archive: {condition: service_healthy}
-    volumes: &archiver-volumes
-      - passwords:/passwords:ro
-      - ./deploy/compose:/compose:ro
-
   archiver:
-    <<: *archiver
+    build: {context: ., dockerfile: deploy/Dockerfile}
+    environment:
+      ARCHIVER_CONFIG: /compose/archiver.toml
+      PGSERVICEFILE: /passwords/pg_service.conf
     entrypoint: [bash, /compose/entrypoint.sh]
     command: [nightly, "${NIGHTLY_AT:-03:17}"]
     init: true
     restart: unless-stopped
     depends_on:
-      setup: {condition: service_completed_successfully}
+      primary: {condition: service_healthy}
+      # It need not be healthy: `archiver offline` is for when it is not.
+      archive: {condition: service_started}
     healthcheck:
-      test: [CMD, archiver, status, --format=json]
-      interval: 5m
-    volumes: *archiver-volumes
+      test: [CMD, bash, /compose/entrypoint.sh, healthy]
+      interval: 3s
+      start_period: 10m
+    volumes:
+      - passwords:/passwords:ro
+      - ./deploy/compose:/compose:ro
 
 volumes:
   passwords:

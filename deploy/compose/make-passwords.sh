@@ -13,4 +13,5 @@ primary=${PRIMARY_ADDRESS:-host=primary} archive=${ARCHIVE_ADDRESS:-host=archive
     service primary_admin "$primary" metrics postgres
     service archive "$archive" archive archiver
     service archive_admin "$archive" archive postgres
-} >pg_service.conf
+} >pg_service.new
+mv pg_service.new pg_service.conf # in one step, since archiver may be reading it

@@ -4,8 +4,11 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -32,6 +35,12 @@ def test_the_compose_file():
         "127.0.0.1"
     }
     assert all("healthcheck" in services[name] for name in ("primary", "archive", "archiver"))
+    # `up --wait` learns of health only at the next check, and `run` waits for every condition.
+    assert services["archiver"]["healthcheck"]["interval"] == "3s"
+    assert {name: d["condition"] for name, d in services["archiver"]["depends_on"].items()} == {
+        "primary": "service_healthy",
+        "archive": "service_started",
+    }
     assert services["archive"]["volumes"][0]["source"] == "/mnt/archive"
     assert compose_model()["archive"]["volumes"][0]["type"] == "volume"
     assert "\nUSER archiver\n" in (DEPLOY / "Dockerfile").read_text()
@@ -45,7 +54,10 @@ def test_what_compose_runs(site):
         name: Server(site.primary.bin, site.folder / name) for name in ("primary", "archive")
     }
 
-    def start(name, *command):
+    # The container has no compsize, and cannot see the archive's files.
+    (site.folder / "compsize").symlink_to(shutil.which("false"))
+
+    def start(name, *command, **options):
         service = services[name]
         mounts = {
             v["target"]: v["source"] if v["type"] == "bind" else str(passwords)
@@ -63,15 +75,17 @@ def test_what_compose_runs(site):
         environment |= {
             f"{n.upper()}_ADDRESS": f"host=127.0.0.1\nport={s.port}" for n, s in servers.items()
         }
+        environment["TMPDIR"] = str(site.folder)
+        environment["PYTHONPATH"] = str(ROOT)
         environment["PATH"] = (
-            f"{Path(sys.executable).parent}:{site.primary.bin}:{os.environ['PATH']}"
+            f"{site.folder}:{Path(sys.executable).parent}:{site.primary.bin}:{os.environ['PATH']}"
         )
         call = [
             *(service.get("entrypoint") or ["archiver"] * ("build" in service)),
             *(command or service.get("command") or []),
         ]
         return subprocess.Popen(
-            [outside(word) for word in call], env=environment, start_new_session=True
+            [outside(word) for word in call], env=environment, start_new_session=True, **options
         )
 
     assert start("passwords").wait() == 0
@@ -90,26 +104,47 @@ def test_what_compose_runs(site):
                 ).wait()
                 == 0
             )
-    for step in (["passwords"], ["setup"], ["setup"], ["archiver", "move", "2018-01"]):
-        assert start(*step).wait() == 0
-    assert start("archiver", *services["archiver"]["healthcheck"]["test"][2:]).wait() == 0
+    assert start("passwords").wait() == 0
+    health_check = services["archiver"]["healthcheck"]["test"]
+    assert health_check[1:3] == services["archiver"]["entrypoint"]
 
-    nightly = start("archiver", "nightly", f"{datetime.now() + timedelta(seconds=3):%H:%M:%S}")
-    try:
+    def is_healthy():
+        return start("archiver", *health_check[3:]).wait() == 0
+
+    def value(query):
         with servers["primary"].connect("metrics") as primary:
-            eventually(
-                lambda: (
-                    primary.execute(
-                        "SELECT FROM archiver.runs WHERE cardinality(errors) = 0"
-                    ).rowcount
-                ),
-                60,
-            )
-            assert primary.execute("SELECT count(*) FROM pg_foreign_table").fetchone() == (3,)
-            assert primary.execute("SELECT count(*) FROM readings").fetchone() == (90 * 288 * 20,)
-    finally:
-        os.killpg(nightly.pid, 15)
-        nightly.wait()
+            return primary.execute(query).fetchone()[0]
+
+    @contextmanager
+    def container(at):
+        with start("archiver", "nightly", f"{at:%H:%M:%S}", stderr=subprocess.PIPE) as nightly:
+            try:
+                yield nightly
+            finally:
+                os.killpg(nightly.pid, 15)
+
+    assert not is_healthy()
+    servers["archive"].stop()  # it may well be the slower to start
+    with container(datetime.now() - timedelta(hours=1)) as nightly:
+        assert b"cannot connect to archive" in nightly.stderr.readline()
+        servers["archive"].start()
+        eventually(lambda: time.sleep(0.5) or is_healthy(), 120)
+    assert start("archiver", "check").wait() == 0
+    assert (
+        value("SELECT count(*) FROM pg_foreign_table WHERE ftrelid::regclass::text ~ '2018'") == 3
+    )
+    for command in ("restore", "move"):
+        assert start("archiver", command, "2018-01").wait() == 0
+    assert value("SELECT count(*) FROM readings") == 90 * 288 * 20
+
+    # Once at its start, as before, and once by the clock.
+    with container(datetime.now() + timedelta(seconds=3)):
+        runs = "SELECT count(*) FROM archiver.runs WHERE cardinality(errors) = 0"
+        eventually(lambda: time.sleep(0.5) or value(runs) == 3, 60)
+
+    servers["archive"].stop()
+    assert start("archiver", "offline").wait() == 0
+    assert value("SELECT count(*) FROM readings") == 0
 
 
 def test_the_example_configuration_shows_every_key(tmp_path):
