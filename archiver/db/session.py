@@ -14,6 +14,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 from psycopg.rows import namedtuple_row
 
+from archiver.db.search_path import BARE, hint_for, prints_names, switch
 from archiver.db.server import PRIMARY, DatabaseError, ServerId, UnreachableError
 from archiver.db.sql import Sql, join, load, raw, sql
 from archiver.errors import ArchiverError
@@ -44,15 +45,22 @@ class Session:
 
     Every method raises DatabaseError, or UnreachableError if the server is gone. While `deadline`
     is set, on the monotonic clock, the server ends any statement or pause that runs past it.
+
+    One that is `for_tables` can run the functions that the application's tables use, on the path
+    that search_path.py describes. An admin's session is not.
     """
 
-    def __init__(self, server: ServerId, dsn: str, lock_timeout: float = 30) -> None:
+    def __init__(
+        self, server: ServerId, dsn: str, lock_timeout: float = 30, *, for_tables: bool = False
+    ) -> None:
         self.server = server
         self.label = "the primary" if server is PRIMARY else f"archive {server}"
         self.interrupted = False
         self.deadline: float | None = None
         self._dsn = dsn
         self._lock_timeout = lock_timeout
+        self._for_tables = for_tables
+        self._path = BARE
         self._connection: psycopg.Connection[Any] | None = None
 
     @property
@@ -107,6 +115,10 @@ class Session:
         if connection.info.server_version < 150000:
             raise ArchiverError(f"{self.label} is older than PostgreSQL 15", hint="upgrade it")
         connection.execute(load("session", lock_timeout=f"{max(self._lock_timeout, 5):.0f}s"))
+        if self._for_tables:
+            path = load("catalog/function_path", unused_too=self.server is not PRIMARY)
+            choose = sql("SELECT set_config('search_path', ({}), false)", path)
+            self._path = connection.execute(choose).fetchall()[0][0]
 
     @contextmanager
     def translating(self) -> Iterator[None]:
@@ -124,7 +136,7 @@ class Session:
             raise DatabaseError(
                 f"{self.label} says: {reason}",
                 detail=error.diag.message_detail or "",
-                hint=_HINTS.get(type(error), ""),
+                hint=_HINTS.get(type(error)) or hint_for(error),
             ) from error
 
     def execute(self, statement: Sql | str) -> psycopg.Cursor[Any]:
@@ -145,11 +157,24 @@ class Session:
                 batch = sql("DO {}", f"BEGIN {batch.as_string()}; END")
             self.execute(batch)
 
+    def _query(self, query: Sql | str) -> psycopg.Cursor[Any]:
+        """`execute`, such that every name in the result has its schema."""
+        _ = self.connection  # which settles the path
+        if self._path == BARE or not prints_names(query):
+            return self.execute(query)
+        switched = self.execute(switch(self._path, BARE)).rowcount
+        try:
+            return self.execute(query)
+        finally:
+            if switched:
+                with suppress(DatabaseError):  # the rollback of a failed transaction switches back
+                    self.execute(switch(BARE, self._path))
+
     def rows(self, query: Sql | str) -> list[Any]:
-        return self.execute(query).fetchall()
+        return self._query(query).fetchall()
 
     def row(self, query: Sql | str) -> Any:
-        return self.execute(query).fetchone()
+        return self._query(query).fetchone()
 
     def column(self, query: Sql | str) -> list[Any]:
         """The first value of each row."""
