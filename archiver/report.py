@@ -25,6 +25,11 @@ class Reporter(Protocol):
     def error(self, error: ArchiverError) -> None:
         """Something failed."""
 
+    def action(
+        self, verb: str, parent: str, period: str | None = None
+    ) -> AbstractContextManager[None]:
+        """One piece of work on a table or a partition. What this thread reports is about it."""
+
     def progress(self, label: str, total: int) -> AbstractContextManager[Callable[[int], None]]:
         """A long step over about `total` bytes; call what it yields with each amount done."""
 

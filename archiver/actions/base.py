@@ -85,6 +85,10 @@ class Action(ABC):
         return str(self.table.name) if self.span == WHOLE_TABLE else self.table.label(self.span)
 
     @property
+    def period(self) -> str | None:
+        return None if self.span == WHOLE_TABLE else self.table.calendar.label(self.span)
+
+    @property
     def destination(self) -> str:
         """What follows the label in a report."""
         return ""

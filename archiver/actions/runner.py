@@ -99,15 +99,19 @@ class Runner:
             oid, patience = action.table.configured.oid, context.config.primary.lock_patience
             keeps_losing = self._lost_fights[oid] >= FIGHTS_AT_FULL_PATIENCE
             context.lock_patience = min(patience, SHORT_PATIENCE) if keeps_losing else patience
-            try:
-                if reason := self._reason_to_wait(context, action):
-                    self.postponed[reason] = self.postponed.get(reason, 0) + 1
-                else:
+            with ExitStack() as begun:  # so that a failure is reported as the action's
+                try:
+                    if reason := self._reason_to_wait(context, action):
+                        self.postponed[reason] = self.postponed.get(reason, 0) + 1
+                        continue
+                    begun.enter_context(
+                        context.report.action(action.verb, str(action.table.name), action.period)
+                    )
                     report = retry_when_disturbed(context, partial(self._one, context, action))
                     context.report.result(report)
                     self._lost_fights[oid] = 0
-            except ArchiverError as error:
-                self._contain(context, action, error)
+                except ArchiverError as error:
+                    self._contain(context, action, error)
 
     def _one(self, context: Context, action: Action) -> str:
         """Preview or execute an action, after the same checks. Returns the line to report."""

@@ -21,7 +21,7 @@ def command() -> int:
     Example:
       archiver check
     """
-    with options.connected() as context:
+    with options.connected(recorded=False) as context:
         findings = check(context)
     click.echo(as_plugin_output(findings))
     return max(finding.level for finding in findings)

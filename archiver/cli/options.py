@@ -1,7 +1,8 @@
 """Arguments and options that several commands share."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import shlex
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from typing import Any
 
@@ -12,7 +13,9 @@ from archiver.cli.terminal import Terminal
 from archiver.commands.selection import Selection
 from archiver.db import Context
 from archiver.errors import ConfigError
+from archiver.journal.activity import Recorder
 from archiver.periods import Period
+from archiver.report import Reporter
 
 
 class Parsed(click.ParamType):  # type: ignore[type-arg]
@@ -52,12 +55,51 @@ accept_damage = click.option(
 )
 
 
+def output_format(formats: Iterable[str]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    return click.option(
+        "--format",
+        "form",
+        type=click.Choice(list(formats), case_sensitive=False),
+        default="table",
+        help="The default is table.",
+    )
+
+
 @contextmanager
-def connected(*, quiet: bool = False, now: datetime | None = None) -> Iterator[Context]:
-    """A Context for the configuration that the command line names."""
-    path = click.get_current_context().find_root().params["config"]
-    with Context(config.load(path), Terminal(quiet=quiet), now) as context:
-        yield context
+def connected(
+    *, quiet: bool = False, now: datetime | None = None, recorded: bool = True
+) -> Iterator[Context]:
+    """A Context for the configuration that the command line names.
+
+    If the command is `recorded`, and no dry run, `archiver log` will show it.
+    """
+    called = click.get_current_context()
+    loaded = config.load(called.find_root().params["config"])
+    report: Reporter = Terminal(quiet=quiet)
+    with ExitStack() as stack:
+        if recorded and not called.params.get("dry_run"):
+            report = Recorder(report, loaded.primary.dsn)
+            # A timer calls these every minute, and would crowd out all else.
+            polls = bool(called.params.get("if_down") or called.params.get("if_up"))
+            stack.enter_context(report.command(_command_line(called), unless_idle=polls))
+        yield stack.enter_context(Context(loaded, report, now))
+
+
+def _command_line(called: click.Context) -> str:
+    """The call as it was typed, but without the Parsed values, among which are the DSNs."""
+    words = [str(called.info_name)]
+    for parameter in called.command.params:
+        name = str(parameter.name)
+        if called.get_parameter_source(name) is not click.core.ParameterSource.COMMANDLINE:
+            continue
+        value = called.params[name]
+        if isinstance(parameter, click.Option):
+            words.append(parameter.opts[0])
+        if isinstance(value, Period):
+            words.append(value.text)
+        elif not isinstance(value, bool):
+            words.append("..." if isinstance(parameter.type, Parsed) else shlex.quote(str(value)))
+    return " ".join(words)
 
 
 def on_selection(command: Callable[..., int], **given: Any) -> int:

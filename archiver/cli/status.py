@@ -115,13 +115,7 @@ _FORMATS = {"table": as_table, "json": as_json, "prometheus": as_prometheus}
 
 
 @click.command("status")
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(list(_FORMATS), case_sensitive=False),
-    default="table",
-    help="The default is table.",
-)
+@options.output_format(_FORMATS)
 @click.option("--measure", is_flag=True, help="Run compsize again, even where nothing has grown.")
 @options.table
 def command(form: str, measure: bool, table: str | None) -> int:
@@ -132,7 +126,7 @@ def command(form: str, measure: bool, table: str | None) -> int:
       archiver status
       archiver status --format prometheus
     """
-    with options.connected() as context:
+    with options.connected(recorded=False) as context:
         found, errors = status(context, table, measure=measure)
     click.echo(_FORMATS[form](found))
     for warning in found.warnings:

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import click
 
@@ -43,6 +43,11 @@ class Terminal:
 
     def error(self, error: ArchiverError) -> None:
         self._problem("error:", "red", str(error))
+
+    def action(
+        self, verb: str, parent: str, period: str | None = None
+    ) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def _problem(self, prefix: str, colour: str, text: str) -> None:
         click.echo(f"{click.style(prefix, fg=colour, bold=True)} {printable(text)}", err=True)

@@ -64,7 +64,10 @@ def partition(
             report.warning(notice)
         report.result(f"would partition {found.name} by {plan.calendar.interval} on {key}")
     else:
-        with claiming_table(context, found.name, found.oid):
+        with (
+            report.action("partition", str(found.name)),
+            claiming_table(context, found.name, found.oid),
+        ):
             require_lockable(context, f"on {found.name}", [found.name])
             report.result(
                 retry_when_disturbed(

@@ -6,6 +6,7 @@ from datetime import datetime
 from archiver.archive import sizes
 from archiver.archive.overview import TableState, observe_all
 from archiver.archive.sizes import Size
+from archiver.convert.leftovers import leftovers
 from archiver.db import Context
 from archiver.errors import ArchiverError
 from archiver.journal import installation, store
@@ -72,6 +73,8 @@ def status(
         )
     for reason in sorted({str(size.unmeasured) for size in measured.values() if size.unmeasured}):
         warnings.append(f"archived sizes are apparent, before any compression: {reason}")
+    for observed in overview.tables:
+        warnings += leftovers(context.primary, observed.table.name).values()
     tables = [_table(context, observed, measured) for observed in overview.tables]
     archives = {name: name not in overview.closed for name in context.config.archives}
     last_run = next(iter(store.recent_runs(context.primary)), None)

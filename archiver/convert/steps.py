@@ -7,7 +7,7 @@ from psycopg import errors
 from archiver.changes import capture
 from archiver.changes.cutover import cut_over
 from archiver.changes.partitioned import replay_into
-from archiver.convert import fill, handover
+from archiver.convert import fill, handover, leftovers
 from archiver.convert.plan import Plan, examine
 from archiver.db import PRIMARY, Context, DatabaseError, Purpose, Session
 from archiver.db.sql import Name, sql
@@ -82,7 +82,7 @@ def _carry_out(context: Context, plan: Plan, conversion: Conversion, started: fl
         require_undisturbed(context.primary)  # the likelier cause
         raise
 
-    kept = Name(name.schema, ddl.free_name(writer, name, "_unpartitioned"))
+    kept = Name(name.schema, ddl.free_name(writer, name, leftovers.SUFFIX))
     statements = list(handover.statements(writer, plan, conversion.id, kept))
     children = list(fill.partitions(writer, parent))
     notice = plan.null_times(with_default=fill.default_of(writer, parent) is not None)

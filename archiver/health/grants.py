@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from archiver.convert import leftovers
 from archiver.db import Session
 from archiver.db.sql import load
 from archiver.health.finding import Finding, warning
@@ -11,7 +12,7 @@ from archiver.tables.model import Table
 
 def wider_than_parent(session: Session, table: Table) -> Iterator[Finding]:
     """Grants that let a role get at rows by another name than the parent's."""
-    kept = table.name.plus("_unpartitioned").name
+    kept = table.name.plus(leftovers.SUFFIX).name
     for row in session.rows(
         load("health/wider_grants", parent=table.name.quoted, unpartitioned=kept)
     ):
