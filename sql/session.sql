@@ -1,6 +1,7 @@
 -- Whatever a role or database has configured, our sessions see the same text for the same value,
 -- see every row, commit durably and are not timed out in the middle of a long copy.
 SET search_path = pg_catalog, pg_temp;
+SET archiver.following = on;  -- our own DDL is no migration for the event trigger to follow
 SELECT set_config(name, wanted.value, false)
 FROM (VALUES
     ('TimeZone', 'UTC'),

@@ -1,34 +1,18 @@
 """Carrying a migration of the parent to its archived partitions."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from archiver.actions.base import Action, Night
 from archiver.actions.relocations import Relocation
-from archiver.catalog import types
+from archiver.archive.following import StoredSchema, follow
 from archiver.db import Context
+from archiver.journal import installation
 from archiver.tables.model import Partition, Table
-
-
-@dataclass(frozen=True, kw_only=True)
-class AddLabels(Action):
-    """Give an archive's enums the labels that the primary's have gained."""
-
-    verb, done, priority = "add enum labels for", "added the new enum labels of {}", 40
-    archive: str
-
-    @classmethod
-    def due(cls, night: Night) -> Iterator[Action]:
-        for archive in night.state.types_behind:
-            yield cls(night.table, reason="an enum has new labels", archive=archive)
-
-    def execute(self, context: Context, table: Table) -> str:
-        types.supply(context.session(self.archive), types.enums_of(context.primary, table.name))
-        return ""
+from archiver.tables.observe import observe
 
 
 class Sync(Relocation):
-    """Rewrite an archived partition with the parent's present columns."""
+    """Have an archived partition follow its parent; by a rewrite only where values change."""
 
     verb, done, priority = "sync", "synced {}", 50
     heavy = True
@@ -42,3 +26,22 @@ class Sync(Relocation):
         for partition in reversed(partitions):  # the newest gets the most late rows
             if partition.drifted and partition.tier == "archived":
                 yield cls(table, partition.span, "the parent has changed")
+
+    def preview(self, context: Context, table: Table) -> list[str]:
+        partition = table.at(self.span)
+        assert partition.archived is not None
+        schema = StoredSchema.present(
+            context.primary, table.name, partition.name, partition.archived
+        )
+        schema.request(context.primary, table.name)
+        return (
+            ["it needs a rewrite", *super().preview(context, table)] if schema.needs_rewrite else []
+        )
+
+    def execute(self, context: Context, table: Table) -> str:
+        partition = table.at(self.span)
+        assert partition.archived is not None
+        installation.open_archive(context, partition.archived.archive)
+        follow(context, table.name, partition.name, partition.archived)
+        table = observe(context, table.configured)
+        return super().execute(context, table) if table.at(self.span).drifted else "with no rewrite"

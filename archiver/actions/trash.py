@@ -94,11 +94,8 @@ class Undrop(OnTrash):
                 )
 
     def execute(self, context: Context, table: Table) -> str:
-        primary, parent = context.primary, table.parent
+        primary = context.primary
         like = store.saved_definition(primary, self.trashed, "parked").definition
-        if like.schema_hash != parent.schema_hash:  # it has changed meanwhile; `sync` follows it
-            grants = tuple(grant for grant in like.grants if grant.column is None)
-            like = replace(like, columns=parent.columns, checks=parent.checks, grants=grants)
         if exists(primary, like.name):
             free = Name(like.name.schema, ddl.free_name(primary, like.name, "_"))
             like = replace(like, name=free, triggers=())

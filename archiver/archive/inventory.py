@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from archiver.archive.layouts.registry import LAYOUTS
+from archiver.archive.verify import writes_of
 from archiver.config import LayoutName
 from archiver.db import PRIMARY, Context, Session
 from archiver.db.locks import run_with_locks
 from archiver.db.sql import Name, Sql, ident, load, sql
 from archiver.journal import installation
-from archiver.journal.log import Log
 from archiver.journal.records import Location
 
 
@@ -52,4 +52,4 @@ def drop_archived(context: Context, location: Location) -> None:
     drops = LAYOUTS[location.layout].drop(relation)
     run_with_locks(context, f"dropping {relation}", [relation], *drops, server=server)
     forget = sql("DELETE FROM {}", contents_row(relation))
-    context.session(server).run(Log.of_writes(relation).discard(), forget)
+    context.session(server).run(sql("DELETE FROM {}", writes_of(relation)), forget)

@@ -5,7 +5,6 @@ connection to an archive, however many tables it reads.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from psycopg import errors
 
@@ -58,10 +57,6 @@ def create_foreign_table(
         ddl.revoke_default_privileges(name),
         *ddl.add_checks(name, checks),
     ]
-
-
-def mapped_by_name(columns: Sequence[Column]) -> list[Column]:
-    return [replace(column, remote=column.name) for column in columns]
 
 
 def try_out(context: Context, table: Table, name: Name, location: Location) -> None:

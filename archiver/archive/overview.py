@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from archiver.archive.inventory import InventoryItem, inventory
-from archiver.catalog import types
+from archiver.archive.upgrade import upgrade_archive
 from archiver.db import Context, UnreachableError
 from archiver.errors import ArchiverError
 from archiver.journal import installation
@@ -20,7 +20,6 @@ class TableState:
     table: Table
     strays: Sequence[tuple[Span, int]] = ()
     stored: Mapping[str, InventoryItem] = field(default_factory=dict)
-    types_behind: Sequence[str] = ()  # the archives that lack an enum label
 
     def item(self, partition: Partition) -> InventoryItem | None:
         """What the archive says of a partition, unless it is down or a rewrite is due anyway."""
@@ -46,6 +45,7 @@ def observe_all(
     for archive in context.config.archives:
         try:
             namespace = installation.open_archive(context, archive)
+            upgrade_archive(context, archive)
             overview.inventories[archive] = inventory(context.session(archive), namespace)
         except ArchiverError as error:
             overview.closed[archive] = error
@@ -53,16 +53,9 @@ def observe_all(
     for one in found:
         try:
             table = observe(context, one)
-            behind = types_behind(context, table, table.archives & overview.inventories.keys())
-            overview.tables.append(TableState(table, strays(context, table), stored, behind))
+            overview.tables.append(TableState(table, strays(context, table), stored))
         except UnreachableError:
             raise
         except ArchiverError as error:
             overview.errors.append(error)
     return overview
-
-
-def types_behind(context: Context, table: Table, archives: set[str]) -> list[str]:
-    """Those of the archives that lack a label of an enum that the table uses."""
-    enums = types.enums_of(context.primary, table.name) if archives else []
-    return [name for name in sorted(archives) if types.lacks_labels(context.session(name), enums)]

@@ -1,52 +1,90 @@
-"""Reading stored rows as the parent's columns are today."""
+"""Reading stored rows as the columns of the table that they are being copied to."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-from archiver.archive.layouts.rows import LATE
+from archiver.archive.following import StoredSchema
 from archiver.catalog.definition import Column, Definition
 from archiver.db import Session
-from archiver.db.sql import Sql, ident, join, load, raw, sql, when
-from archiver.errors import ArchiverError
-from archiver.tables.model import Table
-
-
-def data_columns(stored: Definition) -> tuple[Column, ...]:
-    return tuple(column for column in stored.columns if column.name != LATE)
+from archiver.db.sql import Name, Sql, ident, join, raw, sql, when
+from archiver.errors import DamageError
+from archiver.schema import ddl
 
 
 @dataclass(frozen=True)
 class Projection:
-    """How to read a stored table as one with `columns`."""
+    """How to read the table `stored` as one with `columns`.
+
+    The two mappings go by the names that the application uses. A column that is in neither is
+    stored under that name.
+    """
 
     stored: Definition
     columns: Sequence[Column]
-    changed: Mapping[str, Sql]  # the columns that are not simply stored under their name
+    renamed: Mapping[str, str] = field(default_factory=dict)  # stored as it is, under this name
+    computed: Mapping[str, Sql] = field(default_factory=dict)
+    lacks_types: bool = False  # the server with the rows may not have the computed columns' types
 
     @property
-    def is_plain(self) -> bool:
-        return not self.changed and len(self.columns) == len(data_columns(self.stored))
+    def origins(self) -> list[Column] | None:
+        """`columns`, each with the stored one as its `remote`; None if some are computed."""
+        if self.computed:
+            return None
+        return [replace(c, remote=self.renamed.get(c.known_as, c.known_as)) for c in self.columns]
 
-    def over(self, rows: Sql, *extra: str) -> Sql:
-        """A FROM item with the wanted columns, over one with the stored columns."""
-        # New generated columns come in a second step, because they are made of the others.
-        later = [c.name for c in self.columns if c.generated and c.name in self.changed]
-        first = [name for name in (*(c.name for c in self.columns), *extra) if name not in later]
-        rows = _select(map(self._value, first), rows)
-        return _select([raw("*"), *map(self._value, later)], rows) if later else rows
+    @property
+    def binary(self) -> bool:
+        """Whether `rows` has exactly the types of `columns`, as a binary COPY needs."""
+        return not any(map(self._as_portable, self.columns))
 
-    def _value(self, name: str) -> Sql:
-        return sql("{} AS {}", self.changed.get(name, ident(name)), ident(name))
+    @property
+    def logged_columns(self) -> Sql:
+        """Column definitions with which the target can read the text of a stored row."""
+        wanted = {self.renamed.get(column.known_as, column.known_as) for column in self.columns}
+        return join(
+            ddl.typed(c)
+            if c.name in wanted or c.is_built_in
+            else sql("{} {}", ident(c.name), c.portable_type)
+            for c in self.stored.columns
+        )
 
     def rows(self, fraction: float = 1) -> Sql:
-        """All stored rows, or a random fraction of them."""
-        sample = (
-            "WHERE random() < {f}"
-            if self.stored.kind == "v"
-            else "TABLESAMPLE BERNOULLI ({f} * 100)"
-        )
-        clause = when(fraction < 1, sample, f=fraction)
-        return self.over(sql("{} {}", self.stored.name, clause))
+        """A FROM item with all stored rows, or a random fraction of them."""
+        is_view = self.stored.kind == "v"
+        sample = "WHERE random() < {}" if is_view else "TABLESAMPLE BERNOULLI ({} * 100)"
+        return self.over(sql("{} {}", self.stored.name, when(fraction < 1, sample, fraction)))
+
+    def over(self, rows: Sql, *extra: str) -> Sql:
+        """A FROM item with `columns` and `extra`, over one with the stored columns."""
+        kept = [ident(name) for name in extra]
+        # New generated columns come in a second step, because they are made of the others.
+        later = [c for c in self.columns if c.generated and c.known_as in self.computed]
+        rows = _select([*(self._value(c) for c in self.columns if c not in later), *kept], rows)
+        rows = _select([raw("*"), *map(self._value, later)], rows) if later else rows
+        names = [sql("{} AS {}", ident(c.known_as), ident(c.name)) for c in self.columns]
+        return _select([*names, *kept], rows)
+
+    def _as_portable(self, column: Column) -> bool:
+        return self.lacks_types and column.known_as in self.computed and not column.is_built_in
+
+    def _value(self, column: Column) -> Sql:
+        name = column.known_as
+        if (value := self.computed.get(name)) is None:
+            value = ident(self.renamed.get(name, name))
+        elif self._as_portable(column):
+            value = sql("({})::{}", value, column.portable_type)
+        else:
+            # A stored type may be one that has been renamed since; text leads to the new one.
+            through = when(not column.is_built_in, "::{}", column.portable_type)
+            value = sql("({}){}::{}", value, through, join([raw(column.type), column.collate], " "))
+        return sql("{} AS {}", value, ident(name))
+
+
+def aliased(table: Name, columns: Iterable[Column]) -> Sql:
+    """A FROM item that has each column's `remote` under the column's name."""
+    values = (sql("{} AS {}", ident(c.remote or c.name), ident(c.name)) for c in columns)
+    return _select(values, sql("{}", table))
 
 
 def _select(values: Iterable[Sql], rows: Sql) -> Sql:
@@ -54,63 +92,33 @@ def _select(values: Iterable[Sql], rows: Sql) -> Sql:
 
 
 def from_archive(
-    primary: Session, table: Table, columns: Sequence[Column], stored: Definition
+    archive: Session, stored: Definition, schema: StoredSchema, columns: Sequence[Column]
 ) -> Projection:
-    """Follow the parent's migrations. `columns` are the foreign table's.
-
-    Each of those names its stored column in an option, which a rename leaves alone and an added
-    column lacks. So a rename is never taken for a drop, nor a new column for an old one.
-    """
-    changed = {}
+    """Read an archived table with the changes that are waiting for a rewrite."""
+    renamed, computed, routines = {}, {}, ident(stored.name.schema)
     for column in columns:
-        if column.remote is None:
-            value = raw(column.generated) if column.generated else _initial(primary, table, column)
-        elif column.remote not in stored.names:
-            raise ArchiverError(
-                f"{stored.name} on the archive has lost its column {column.remote}",
+        name = column.known_as
+        entry = schema.columns[name]
+        steps = [step for step in entry["steps"] if step["kind"] != "generate"]
+        if column.generated and entry["steps"]:
+            computed[name] = raw(column.generated)
+            continue
+        if "initial" in entry:
+            storage = entry["storage"]
+            query = sql(
+                "SELECT {}.built_in_type({}, {})", routines, storage["base"], storage["typmod"]
+            )
+            value = sql("{}::{}", entry["initial"], raw(archive.value(query)))
+        elif entry["stored"] not in stored.names:
+            raise DamageError(
+                f"{stored.name} on the archive has lost its column {entry['stored']}",
                 hint="give the column its name back, or restore the archive from a backup",
             )
         else:
-            old = stored.column(column.remote)
-            if (old.name, old.type, old.collation) == (column.name, column.type, column.collation):
+            old, value = stored.column(entry["stored"]), ident(entry["stored"])
+            if not steps and (old.type, old.collation) == (column.type, column.collation):
+                renamed[name] = old.name
                 continue
-            # A generated column is computed afresh, since what it is made of may have changed too.
-            value = raw(column.generated) if column.generated else ident(old.name)
-            if {old.base, column.base} == {"timestamp", "timestamptz"} and not column.generated:
-                # As the application's ALTER TABLE did, rather than in our sessions' UTC.
-                value = sql("{} AT TIME ZONE {}", value, table.configured.server_zone)
-        value = _guarded(value, column)
-        changed[column.name] = sql("({})::{} {}", value, raw(column.type), column.collate)
-    return Projection(stored, columns, changed)
-
-
-def _guarded(value: Sql, column: Column) -> Sql:
-    """An explicit cast cuts a string that is too long. ALTER TABLE fails instead, and so do we."""
-    limit = column.type.partition("(")[2].rstrip(")")
-    if column.base in ("varchar", "bpchar") and limit.isdigit():
-        coerce = raw(f"pg_catalog.{column.base}")
-        return sql(
-            "{coerce}(({value})::text::{coerce}, {n}, false)",
-            coerce=coerce,
-            value=value,
-            n=int(limit) + 4,
-        )
-    return value
-
-
-def _initial(primary: Session, table: Table, column: Column) -> Sql:
-    """What ADD COLUMN put into the rows that existed."""
-    found = primary.row(load("archive/added_column", parent=table.name.quoted, column=column.name))
-    default = table.parent.column(column.name).default
-    if found.remembered:
-        return sql("{}", found.value)
-    if found.volatile:
-        raise ArchiverError(
-            f"the new column {column.name} of {table.name} needs a different value in every row",
-            detail="Such values cannot be proven, so archived rows cannot be given them.",
-            hint="drop the column's default or identity and its NOT NULL, run `archiver sync`,"
-            " then put the default back",
-        )
-    if default is None or found.added_bare:
-        return raw("NULL")
-    return sql("{}", primary.value(sql("SELECT ({})::text", raw(default))))
+        query = sql("SELECT {}.converted({}, {})", routines, value.as_string(), json.dumps(steps))
+        computed[name] = raw(archive.value(query))
+    return Projection(stored, columns, renamed, computed)

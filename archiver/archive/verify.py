@@ -2,14 +2,13 @@
 
 from datetime import datetime
 
-from archiver.archive.projection import data_columns
 from archiver.catalog.definition import Definition, describe, exists
-from archiver.catalog.digest import Digest, digest
+from archiver.catalog.digest import Digest, sum_hashes
 from archiver.db import Context, Purpose, Session
-from archiver.db.sql import sql
+from archiver.db.locks import giving_way
+from archiver.db.sql import Name, Sql, ident, raw, sql
 from archiver.errors import DamageError
 from archiver.journal import installation, store
-from archiver.journal.log import Log
 from archiver.journal.records import ArchivedTable
 from archiver.tables.model import Bounds, Partition, Table
 
@@ -33,6 +32,17 @@ def stored_definition(context: Context, archived: ArchivedTable, label: str) -> 
     if not exists(session, relation):
         raise missing(label, archived)
     return describe(session, relation)
+
+
+def writes_of(relation: Name) -> Sql:
+    """A FROM item with its WHERE clause: the application's writes to an archived table."""
+    return sql("{} WHERE tag = {}", Name(relation.schema, "writes"), relation.name)
+
+
+def stored_hashes(session: Session, relation: Name) -> dict[str, str]:
+    """The `column_hashes` by which an archived table's digest goes."""
+    query = "SELECT stored, hash FROM {} WHERE tag = {}"
+    return dict(session.rows(sql(query, Name(relation.schema, "columns"), relation.name)))
 
 
 def verify_partition(context: Context, table: Table, partition: Partition) -> Digest:
@@ -63,11 +73,9 @@ def verify(context: Context, archived: ArchivedTable, label: str) -> Digest:
     """Raise DamageError, or return the digest of the present rows."""
     stored = stored_definition(context, archived, label)
     session = context.session(archived.archive, Purpose.READER)
-    with session.transaction(one_snapshot=True):
-        present = prove(session, archived, stored, label)
-        position = session.row(
-            sql("SELECT count(*), max(at) FROM {}", Log.of_writes(stored.name).entries)
-        )
+    with giving_way(context, session), session.transaction(one_snapshot=True):
+        present = prove(session, archived, stored.name, label)
+        position = session.row(sql("SELECT count(*), max(at) FROM {}", writes_of(stored.name)))
     note_writes(context, archived, *position)
     return present
 
@@ -82,26 +90,27 @@ def note_writes(
         )
 
 
-def prove(session: Session, archived: ArchivedTable, stored: Definition, label: str) -> Digest:
+def prove(session: Session, archived: ArchivedTable, relation: Name, label: str) -> Digest:
     """`verify`, within a snapshot that the caller holds."""
-    log, columns = Log.of_writes(stored.name), data_columns(stored)
-    require_all_writes(session, archived, log, label)
-    logged = Log.decoded(log.entries, stored.name)
-    expected = archived.digest + digest(session, logged, columns, weight="archiver_n")
-    present = digest(session, sql("{}", stored.name), columns)
+    require_all_writes(session, archived, relation, label)
+    hashed = session.value(sql("SELECT {}.row_hash({}, '')", ident(relation.schema), relation.name))
+    expected = archived.digest + sum_hashes(session, writes_of(relation), ident("hash"), "sign")
+    present = sum_hashes(session, sql("{}", relation), raw(hashed))
     if present != expected:
         raise DamageError(
             f"{label} is damaged: {session.label} has {present.difference(expected)}",
-            detail=f"{stored.name} has changed, and not through the parent.",
+            detail=f"{relation} has changed, and not through the parent.",
             hint=HINT,
         )
     return present
 
 
-def require_all_writes(session: Session, archived: ArchivedTable, log: Log, label: str) -> None:
+def require_all_writes(
+    session: Session, archived: ArchivedTable, relation: Name, label: str
+) -> None:
     """The log must still have every entry that it has been seen to have."""
     query = "SELECT count(*) >= {n} AND max(at) = {last} FROM {entries} AND at <= {last}"
-    complete = sql(query, n=archived.writes, last=archived.last_write, entries=log.entries)
+    complete = sql(query, n=archived.writes, last=archived.last_write, entries=writes_of(relation))
     if archived.writes and not session.value(complete):
         raise DamageError(
             f"{label} is damaged: writes that {session.label} once had are gone",

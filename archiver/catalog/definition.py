@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from archiver.db import Session
-from archiver.db.sql import Name, Sql, fingerprint, ident, load, raw, sql
+from archiver.db.sql import Name, Sql, ident, load, raw, sql
 from archiver.errors import DisturbedError
 
 T = TypeVar("T")
@@ -38,6 +38,22 @@ class Column:
     options: tuple[str, ...]
     comment: str | None
     remote: str | None  # on a foreign table of ours, the column that it reads on the archive
+    virtual: bool = False  # generated, and not stored
+    label: str | None = None  # on an archive, what the application calls it
+
+    @property
+    def known_as(self) -> str:
+        """The name that the application uses."""
+        return self.label or self.name
+
+    @property
+    def is_built_in(self) -> bool:
+        return "." not in self.type  # our sessions qualify every type outside pg_catalog
+
+    @property
+    def portable_type(self) -> Sql:
+        """A type that every server has, and in which the values have the same text."""
+        return raw("text") if self.base in ("enum", "other") else ident("pg_catalog", self.base)
 
     @property
     def collate(self) -> Sql:
@@ -104,7 +120,8 @@ class Index:
 
     @property
     def is_exclusion(self) -> bool:
-        return (self.constraint or "").startswith("EXCLUDE")
+        text = self.constraint or ""
+        return text.startswith("EXCLUDE") or (self.unique and self.method == "gist")
 
     @property
     def enforces(self) -> bool:
@@ -132,14 +149,11 @@ def distinct(indexes: Iterable[Index]) -> list[Index]:
 class ColumnNames:
     """What a parent's columns were once called, to follow them through later renames."""
 
-    oid: int
-    numbers: dict[str, int]
+    numbers: dict[str, int]  # the ids of archiver.columns
 
-    def now(self, parent: "Definition") -> dict[str, str | None]:
+    def now(self, present: "ColumnNames") -> dict[str, str | None]:
         """The present name for each old one; None for a dropped column."""
-        if parent.oid != self.oid:  # a dump and restore renumbers columns
-            return {old: old if old in parent.names else None for old in self.numbers}
-        names = {column.number: column.name for column in parent.columns}
+        names = {number: name for name, number in present.numbers.items()}
         return {old: names.get(number) for old, number in self.numbers.items()}
 
 
@@ -207,18 +221,6 @@ class Definition:
 
     def column(self, name: str) -> Column:
         return self.columns[self.names.index(name)]
-
-    @property
-    def column_names(self) -> ColumnNames:
-        return ColumnNames(self.oid, {column.name: column.number for column in self.columns})
-
-    @property
-    def schema_hash(self) -> str:
-        """Changes when an archived copy would no longer hold or enforce the same."""
-        columns = [
-            (c.name, c.type, c.collation, c.not_null, bool(c.generated)) for c in self.columns
-        ]
-        return fingerprint(columns, [check.name for check in self.checks], length=16)
 
 
 def describe(session: Session, relation: Name) -> Definition:

@@ -48,29 +48,37 @@ class Digest:
         return f"the right number of rows ({self.rows:,}), but other values"
 
 
+def column_hashes(columns: Sequence[Column]) -> dict[str, str]:
+    """By name, each column's part of a row's hash: SQL with %1$s for the value.
+
+    Each has its own seed, by the order of the names, so that of the columns does not matter.
+    """
+    hashes = {}
+    for n, column in enumerate(sorted(columns, key=lambda column: column.known_as), start=1):
+        hashed = _HASHES.get(column.base, _ANY_OTHER).format(value="%1$s", n=n)
+        hashes[column.name] = f"coalesce({hashed}, hashint4extended(-{n}, 0))"
+    return hashes
+
+
 def row_hash(columns: Sequence[Column]) -> Sql:
-    # By name, so that the order of the columns does not matter either.
-    hashes = [
-        sql(
-            "coalesce({}, hashint4extended(-{}, 0))",
-            sql(_HASHES.get(column.base, _ANY_OTHER), value=ident(column.name), n=n),
-            n,
-        )
-        for n, column in enumerate(sorted(columns, key=lambda column: column.name), start=1)
-    ]
-    return sql("hashint4extended(0, {hashes})", hashes=join(hashes, " # "))
+    parts = column_hashes(columns).items()
+    hashes = (raw(text.replace("%1$s", ident(name).as_string())) for name, text in parts)
+    return sql("hashint4extended(0, {})", join(hashes, " # "))
 
 
 def digest(
     session: Session, rows: Sql, columns: Sequence[Column], weight: str | None = None
 ) -> Digest:
     """The digest of a FROM item. `weight` names a column that says how often each row counts."""
-    hashed = row_hash(columns)
-    sums = (
-        sql("sum({weight}), sum({weight} * {hash}::numeric)", weight=ident(weight), hash=hashed)
-        if weight
-        else join([raw("count(*)"), sql("sum({})", hashed)])
+    return sum_hashes(session, rows, row_hash(columns), weight)
+
+
+def sum_hashes(session: Session, rows: Sql, hashed: Sql, weight: str | None = None) -> Digest:
+    """`digest`, given the hash of one row."""
+    sums = sql("count(*), sum({})", hashed)
+    if weight:
+        sums = sql("sum({n}), sum({n} * {hash}::numeric)", n=ident(weight), hash=hashed)
+    count, checksum = session.row(
+        sql("SELECT * FROM (SELECT {} FROM {}) AS d (n, sum)", sums, rows)
     )
-    query = sql("SELECT * FROM (SELECT {} FROM {}) AS d (rows, checksum)", sums, rows)
-    found = session.row(query)
-    return Digest(int(found.rows or 0), int(found.checksum or 0))
+    return Digest(int(count or 0), int(checksum or 0))

@@ -9,7 +9,6 @@ from archiver.db.sql import load
 @dataclass(frozen=True)
 class Facts:
     encoding: str
-    locale: str
     monetary: str
     fsync: bool
     major: int

@@ -1,10 +1,10 @@
 """The user-defined types of a table, and their twins on an archive."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from archiver.db import Session
-from archiver.db.sql import Name, Sql, ident, join, load, raw, sql
+from archiver.db.sql import Name, Sql, ident, load, raw, sql
 from archiver.errors import ArchiverError
 
 
@@ -26,38 +26,29 @@ def _describe(session: Session, names: list[str]) -> list[UserType]:
     return [UserType(Name(r.schema, r.name), r.kind, tuple(r.labels), r.text) for r in rows]
 
 
-def lacks_labels(archive: Session, enums: list[UserType]) -> bool:
-    present = {t.name: t.labels for t in _describe(archive, [t.name.quoted for t in enums])}
-    return any(set(enum.labels) - set(present.get(enum.name, ())) for enum in enums)
-
-
-def enums_of(session: Session, table: Name) -> list[UserType]:
-    return [found for found in used_by(session, table) if found.kind == "enum"]
-
-
-def missing(archive: Session, wanted: list[UserType]) -> list[Sql]:
+def missing(archive: Session, wanted: list[UserType], namespace: str) -> list[Sql]:
     """The statements that give an archive the wanted types."""
     present = {t.name: t for t in _describe(archive, [t.name.quoted for t in wanted])}
-    return [step for t in wanted for step in _statements(archive, t, present.get(t.name))]
+    return [s for t in wanted for s in _statements(archive, t, present.get(t.name), namespace)]
 
 
-def supply(archive: Session, wanted: list[UserType]) -> None:
+def supply(archive: Session, wanted: list[UserType], namespace: str) -> None:
     """Give an archive the wanted types and labels, each in a transaction of its own."""
-    for statement in missing(archive, wanted):
+    for statement in missing(archive, wanted, namespace):
         archive.execute(statement)
 
 
-def _statements(archive: Session, wanted: UserType, present: UserType | None) -> Iterator[Sql]:
+def _statements(
+    archive: Session, wanted: UserType, present: UserType | None, namespace: str
+) -> Iterator[Sql]:
     name = wanted.name
-    if present is None and wanted.kind != "other":
+    if wanted.kind == "enum" and (present is None or present.kind == "enum"):
+        call = "CALL {}.supply_enum({schema}, {name}, {labels})"
+        yield sql(call, ident(namespace), labels=list(wanted.labels), **asdict(name))
+    elif present is None and wanted.text is not None:
+        kind = raw("DOMAIN" if wanted.kind == "domain" else "TYPE")
         yield sql("CREATE SCHEMA IF NOT EXISTS {}", ident(name.schema))
-        labels = join(sql("{}", label) for label in wanted.labels)
-        yield sql(
-            "CREATE {} {} AS {}",
-            raw("DOMAIN" if wanted.kind == "domain" else "TYPE"),
-            name,
-            sql("ENUM ({})", labels) if wanted.text is None else raw(wanted.text),
-        )
+        yield sql("CREATE {} {} AS {}", kind, name, raw(wanted.text))
     elif present is None:
         raise ArchiverError(
             f"{archive.label} lacks the type {name}",
@@ -70,19 +61,3 @@ def _statements(archive: Session, wanted: UserType, present: UserType | None) ->
             f"archive: {present.text or present.kind}",
             hint="alter it there to match, or give this primary an archive database of its own",
         )
-    elif (gone := set(present.labels) - set(wanted.labels)) and set(wanted.labels) - set(
-        present.labels
-    ):
-        raise ArchiverError(
-            f"the enum {name} has a label on {archive.label} that it lacks here: {min(gone)}",
-            hint="if it was renamed, rename it there too and run `archiver compact"
-            " --accept-damage`; if it is another primary's, use another archive database",
-        )
-    else:
-        following = None
-        for label in reversed(wanted.labels):
-            if label not in present.labels:
-                position = raw("") if following is None else sql("BEFORE {}", following)
-                add = "ALTER TYPE {name} ADD VALUE {label} {position}"
-                yield sql(add, name=name, label=label, position=position)
-            following = label

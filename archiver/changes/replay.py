@@ -1,6 +1,7 @@
 """Catching up: carrying logged changes from the source to the target."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from archiver.archive.layouts.base import CHANGES, Layout, image
 from archiver.archive.projection import Projection
@@ -39,7 +40,8 @@ class Replay:
     ) -> None:
         """`record` is told the digest of each batch, within the target's transaction."""
         self._record = record
-        self._log, self._source, self._projection = log, source, projection
+        self._log, self._source = log, source
+        self._projection = replace(projection, lacks_types=False)  # it is applied on the target
         self._target, self._layout = target, layout
         self._skip_duplicates = skip_duplicates
         self.applied = Digest()
@@ -48,7 +50,7 @@ class Replay:
         target.execute(
             load(
                 "changes/replay_tables",
-                logged=join(map(ddl.typed, projection.stored.columns)),
+                logged=projection.logged_columns,
                 columns=join(map(ddl.typed, layout.columns)),
             )
         )

@@ -9,13 +9,21 @@ from archiver.commands.sync import sync
 
 
 @click.command("sync")
+@click.option(
+    "--fill",
+    type=(str, str),
+    multiple=True,
+    metavar="COLUMN VALUE",
+    help="The value, or NULL, that archived rows get in a column whose own cannot be known.",
+)
 @options.table
 @options.dry_run
 def command(**given: Any) -> int:
-    """Carry the parent's schema changes to the archive.
+    """Complete the migrations that archived partitions have not followed.
 
     \b
-    Example, right after the application's migration:
+    Examples:
       archiver sync
+      archiver sync --fill note NULL
     """
     return options.on_selection(sync, **given)

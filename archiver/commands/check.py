@@ -8,7 +8,7 @@ from archiver.archive.overview import TableState, observe_all
 from archiver.db import Context, with_primary
 from archiver.db.locks import holder
 from archiver.errors import ArchiverError
-from archiver.health import archives, grants, partitions, runs, zabbix
+from archiver.health import archives, grants, migrations, partitions, runs, zabbix
 from archiver.health.finding import Finding, warning
 from archiver.journal import installation, store
 from archiver.tables.observe import configured
@@ -43,6 +43,7 @@ def _findings(context: Context) -> Iterator[Finding]:
                 "run `archiver partition` on it again, or add --abort",
             )
     yield from archives.findings(context, overview)
+    yield from migrations.findings(context, overview)
     yield from zabbix.findings(context.primary, (observed.table for observed in overview.tables))
     history = store.recent_runs(context.primary)
     yield from runs.last_run(history, context.now)

@@ -6,6 +6,7 @@ from typing import Any
 
 from psycopg.conninfo import make_conninfo
 
+from archiver.archive.upgrade import upgrade_reachable
 from archiver.catalog import servers
 from archiver.db import PRIMARY, Context, Session
 from archiver.db.locks import claiming_table
@@ -16,6 +17,7 @@ from archiver.journal.installation import SCHEMA
 from archiver.schema import obstacles
 from archiver.schema.obstacles import Obstacle
 from archiver.setup import keys, link
+from archiver.setup.event_trigger import plan_event_trigger
 from archiver.setup.script import Script
 from archiver.tables.model import ConfiguredTable
 from archiver.tables.observe import configured, observe
@@ -59,6 +61,7 @@ def init(context: Context, options: InitOptions) -> None:
                 script.run(context.report)
             for name in remotes:
                 link.prove_link(context, name, namespace)
+            upgrade_reachable(context)
             for script in scripts:
                 context.report.result(f"{script.own.label} is ready")
     for found in tables:
@@ -123,6 +126,8 @@ def _plan_primary(context: Context, script: Script, tables: list[ConfiguredTable
     namespace = installation.namespace(context) if version else fresh
     if migrations := installation.migrations(PRIMARY, namespace, version):
         script.add(join(migrations, ";\n"))
+    if context.config.archives:
+        plan_event_trigger(script)
     if not backups.owner_enters_schema(script.own):
         script.add_admin(backups.ADMIT_OWNER, if_refused="pg_dump fails for the database's owner")
     if version and not backups.log_is_open(script.own):
@@ -166,7 +171,7 @@ def _prepare_table(context: Context, found: ConfiguredTable, options: InitOption
     report = context.report
     if found.kind != "p":
         report.step(f"{found.name} is not partitioned yet; `archiver partition` converts it")
-    elif options.dry_run and not installation.version(context.primary, SCHEMA):
+    elif options.dry_run and installation.version(context.primary, SCHEMA) < installation.VERSION:
         if options.move_keys:
             report.script("-- Then move the keys with `archiver init --move-keys`.\n")
     elif options.dry_run:

@@ -6,13 +6,13 @@ from contextlib import ExitStack, suppress
 from archiver.actions.planner import plan
 from archiver.actions.runner import Runner
 from archiver.archive import verify
+from archiver.archive.following import track
 from archiver.archive.overview import Overview, observe_all
 from archiver.catalog import servers
 from archiver.db import Context
 from archiver.db.sql import Name, load
 from archiver.errors import ArchiverError, DamageError
 from archiver.journal import installation, store
-from archiver.journal.log import Log
 from archiver.report import plural
 from archiver.tables.observe import configured, strays
 
@@ -36,6 +36,7 @@ def run(
         runner.closed.update(overview.closed)
         planned = plan(context.config, overview.tables, context.now)
         if not dry_run:
+            context.primary.run(*(track(state.table.name) for state in overview.tables))
             _note_log_positions(context, overview, runner)
         runner.execute(planned, jobs)
         if not planned:
@@ -61,10 +62,11 @@ def _note_log_positions(context: Context, overview: Overview, runner: Runner) ->
                 runner.fail(verify.missing(label, archived))
             elif (stored.writes, stored.last_write) != (archived.writes, archived.last_write):
                 try:
-                    log = Log.of_writes(Name(namespace, archived.name))
-                    verify.require_all_writes(
-                        context.session(archived.archive), archived, log, label
+                    session, name = (
+                        context.session(archived.archive),
+                        Name(namespace, archived.name),
                     )
+                    verify.require_all_writes(session, archived, name, label)
                 except DamageError as error:
                     runner.fail(error)
                 else:

@@ -8,6 +8,7 @@ from archiver.actions.base import Action, Night
 from archiver.actions.recover import Recover
 from archiver.actions.runner import Runner
 from archiver.archive.overview import TableState
+from archiver.archive.upgrade import upgrade_reachable
 from archiver.db import PRIMARY, Context, UnreachableError
 from archiver.errors import ArchiverError, ConfigError
 from archiver.journal import installation
@@ -88,6 +89,7 @@ def on_tables(
     if not tables and not errors:
         raise ConfigError("no table is configured", hint='add [tables."NAME"]')
     runner.fail(*errors)
+    upgrade_reachable(context)
     with ExitStack() as stack:
         for found in runner.lock(stack, tables) if lock else tables:
             try:

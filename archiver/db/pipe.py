@@ -9,7 +9,7 @@ from psycopg.copy import LibpqWriter
 from psycopg.pq import ExecStatus
 
 from archiver.db.session import Session
-from archiver.db.sql import Sql, sql
+from archiver.db.sql import Sql, raw, sql
 
 BLOCK_BYTES = 256 << 10
 
@@ -21,14 +21,16 @@ def pipe(
     into: Sql,
     *,
     freeze: bool = False,
+    binary: bool = True,
     on_block: Callable[[int], None] = lambda size: None,
 ) -> int:
-    """Binary COPY from `query` into `table (columns)`. Returns the number of rows."""
-    statement = sql("COPY {} FROM STDIN (FORMAT binary, FREEZE {})", into, freeze)
+    """COPY from `query` into `table (columns)`. Returns the number of rows."""
+    form = raw("binary" if binary else "text")
+    statement = sql("COPY {} FROM STDIN (FORMAT {}, FREEZE {})", into, form, freeze)
     with target.translating():
         cursor = target.connection.cursor()
         with cursor.copy(statement, writer=_FlushingWriter(cursor, target)) as copy:
-            for block in _blocks(source, query):
+            for block in _blocks(source, sql("COPY ({}) TO STDOUT (FORMAT {})", query, form)):
                 copy.write(block)
                 on_block(len(block))
         return cursor.rowcount
@@ -48,12 +50,11 @@ class _FlushingWriter(LibpqWriter):
             _wait(self._session, select.POLLOUT)
 
 
-def _blocks(source: Session, query: Sql) -> Iterator[bytearray]:
+def _blocks(source: Session, statement: Sql) -> Iterator[bytearray]:
     """The COPY stream in large blocks. psycopg's own iterator costs twice as much a row."""
     with source.translating():
         connection = source.connection
         pgconn = connection.pgconn
-        statement = sql("COPY ({}) TO STDOUT (FORMAT binary)", query)
         pgconn.send_query(statement.as_bytes(connection))
         while pgconn.flush():
             _wait(source, select.POLLOUT)

@@ -136,7 +136,7 @@ class Session:
             raise DatabaseError(
                 f"{self.label} says: {reason}",
                 detail=error.diag.message_detail or "",
-                hint=_HINTS.get(type(error)) or hint_for(error),
+                hint=_HINTS.get(type(error)) or hint_for(error) or error.diag.message_hint or "",
             ) from error
 
     def execute(self, statement: Sql | str) -> psycopg.Cursor[Any]:

@@ -80,8 +80,7 @@ def _states(observed: TableState) -> Iterator[Finding]:
             " with rows MISSING from queries",
             "run `archiver online` when the archive is back",
         )
-    drifted = [p for p in table.partitions if p.drifted and p.tier == "archived"]
-    if drifted or observed.types_behind:
+    if any(p.drifted and p.tier == "archived" for p in table.partitions):
         yield critical(
             f"{table.name}: schema drift; the parent has changed and the archive has not",
             "run `archiver sync`",

@@ -37,7 +37,7 @@ FIELDS: dict[int, dict[type, str]] = {
         FinalContents: "columns digest",
         SavedDefinition: "definition names",
         MovedKeys: "indexes names",
-        ColumnNames: "oid numbers",
+        ColumnNames: "numbers",
         Definition: "oid name kind filenode bound owner comment unlogged tablespace options"
         " replica_identity row_security forced_row_security has_acl grants columns checks indexes"
         " triggers policies",
@@ -50,7 +50,8 @@ FIELDS: dict[int, dict[type, str]] = {
         Check: "name text valid comment",
         Trigger: "name text enabled inherited comment",
         Policy: "name text comment",
-    }
+    },
+    2: {Column: "virtual label"},
 }
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from archiver.db import PRIMARY, Session
-from archiver.db.sql import Name, Sql, ident, join, raw, sql, when
+from archiver.db.sql import Name, Sql, ident, raw, sql, when
 from archiver.journal.installation import SCHEMA
 from archiver.journal.records import Location
 
@@ -14,18 +14,16 @@ class Log:
 
     schema: str
     tag: str
-    trigger: str
 
     @classmethod
     def of_attempt(cls, attempt: str, live: Location | None = None) -> "Log":
         """What has changed in a table, by default on the primary, since its copy began."""
         schema = live.relation.schema if live and live.server is not PRIMARY else SCHEMA
-        return cls(schema, attempt, f"archiver_log_{attempt}")
+        return cls(schema, attempt)
 
-    @classmethod
-    def of_writes(cls, relation: Name) -> "Log":
-        """What the application has written to an archived table."""
-        return cls(relation.schema, relation.name, "archiver_log_writes")
+    @property
+    def trigger(self) -> str:
+        return f"archiver_log_{self.tag}"
 
     @property
     def entries(self) -> Sql:
@@ -46,20 +44,19 @@ class Log:
     def table(self) -> Name:
         return Name(self.schema, "log")
 
-    def attach(self, session: Session, relation: Name, only_login: str | None = None) -> None:
+    def attach(self, session: Session, relation: Name) -> None:
         """Start logging a table's changes, or those that a view's own trigger has carried out."""
         query = "SELECT relkind = 'v' FROM pg_class WHERE oid = {name}::regclass"
         is_view = session.value(sql(query, name=relation.quoted))
-        arguments = [self.tag, only_login] if only_login else [self.tag]
         session.run(
             sql(
                 "CREATE TRIGGER {name} {timing} INSERT OR UPDATE OR DELETE ON {relation}"
-                " FOR EACH ROW EXECUTE FUNCTION {function}({arguments}){always}",
+                " FOR EACH ROW EXECUTE FUNCTION {function}({tag}){always}",
                 name=ident(self.trigger),
                 timing=raw("INSTEAD OF" if is_view else "AFTER"),
                 relation=relation,
                 function=Name(self.schema, "log_change"),
-                arguments=join(sql("{}", text) for text in arguments),
+                tag=self.tag,
                 always=when(
                     not is_view,
                     "; ALTER TABLE {} ENABLE ALWAYS TRIGGER {}",

@@ -29,7 +29,7 @@ class ArchivedTable:
     archive: str
     name: str
     layout: LayoutName
-    shape: str  # the parent's `schema_hash` when it was made
+    shape: str  # the parent's `schema_hash` that it has caught up with; empty while it is behind
     rows: int
     checksum: int
     original_bytes: int

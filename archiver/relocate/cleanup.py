@@ -5,6 +5,8 @@ from datetime import timedelta
 
 from archiver.archive import verify
 from archiver.archive.inventory import contents_row, drop_archived
+from archiver.archive.projection import aliased
+from archiver.archive.verify import writes_of
 from archiver.catalog.definition import exists
 from archiver.catalog.digest import digest
 from archiver.changes import capture
@@ -88,7 +90,7 @@ def _drop_target(context: Context, attempt: Attempt) -> None:
     session = context.session(target.server)
     session.execute(creation_lock(attempt.id))
     was_live = session.value(sql("SELECT was_live FROM {}", contents_row(target.relation)))
-    if was_live or not Log.of_writes(target.relation).is_empty(session):
+    if was_live or session.value(sql("SELECT EXISTS (SELECT FROM {})", writes_of(target.relation))):
         # This primary has gone back in time: a failover to a lagging standby, or a restore.
         context.report.warning(
             f"kept {target.relation} on {session.label}: it has been live, so it may have rows"
@@ -133,6 +135,7 @@ def finish(context: Context, table: Table, attempt: Attempt, *, just_proven: boo
     retired = retired_name(attempt.id)
     drop = sql("DROP TABLE IF EXISTS {}", retired)
     run_with_locks(context, f"dropping {retired}", [retired], drop)
+    context.session(source.server).execute(Log.of_attempt(attempt.id, source).discard())
     primary.execute(store.ATTEMPTS.delete(id=attempt.id))
     return ""
 
@@ -166,8 +169,10 @@ def _prove(context: Context, table: Table, attempt: Attempt, just_proven: bool) 
     def source_is_final() -> bool:
         if not Log.of_attempt(attempt.id, source).is_empty(helper):
             return False
-        rows = sql("{}", source.relation)
-        return just_proven or not sealed or digest(helper, rows, sealed.columns) == sealed.digest
+        if just_proven or not sealed:
+            return True
+        rows = aliased(source.relation, sealed.columns)
+        return digest(helper, rows, sealed.columns) == sealed.digest
 
     def verify_target() -> None:
         if partition and partition.archived and not just_proven:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+from archiver.archive.following import track
 from archiver.changes import capture
 from archiver.changes.replay import Replay
 from archiver.db import Context
@@ -53,7 +54,7 @@ def _undone_on_failure(context: Context, job: Job) -> Iterator[None]:
     record = store.ATTEMPTS.insert(
         id=job.id, parent=job.table.name, bound=bound, source=source, target=job.target
     )
-    context.primary.execute(record)
+    context.primary.run(track(job.table.name), record)
     try:
         yield
     except BaseException:

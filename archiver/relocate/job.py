@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from archiver.archive.following import StoredSchema
 from archiver.archive.layouts.base import Layout
 from archiver.archive.projection import Projection
 from archiver.catalog.definition import Definition, describe
@@ -63,6 +64,7 @@ class Job:
     live: Origin  # where the application writes: the source, or its offline stand-in
     target: Location
     layout: Layout
+    schema: StoredSchema  # of the target, if it is on an archive
 
     @property
     def label(self) -> str:

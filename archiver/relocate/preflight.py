@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from archiver.archive import link, projection, verify
+from archiver.archive import link, verify
+from archiver.archive.following import StoredSchema, differing_collations
+from archiver.archive.layouts.archived import ArchivedLayout, Owner
 from archiver.archive.layouts.base import Layout, TableSpec
 from archiver.archive.layouts.local import Local
 from archiver.archive.layouts.registry import LAYOUTS
-from archiver.archive.projection import Projection
+from archiver.archive.projection import Projection, from_archive
 from archiver.catalog import servers, types
 from archiver.catalog.definition import Definition, describe
 from archiver.db import PRIMARY, Context, DatabaseError, Purpose, UnreachableError
@@ -20,7 +22,7 @@ from archiver.relocate.job import Job, Origin, Request
 from archiver.schema import obstacles, partitions
 from archiver.schema.exchange import staged_name
 from archiver.schema.obstacles import Obstacle
-from archiver.tables.model import Bounds, Partition, Table
+from archiver.tables.model import Bounds, Table
 
 MAX_SERIES_BYTES = 2000
 
@@ -34,14 +36,20 @@ def preflight(context: Context, table: Table, request: Request) -> Job:
     obstacles.refuse(doing, [*obstacles.of_state(table, partition), *in_the_way])
 
     attempt, outgoing = store.new_id(), describe(primary, partition.name)
-    source, live = _origins(context, table, partition, outgoing)
-    last_local, local = SavedDefinition(outgoing, table.parent.column_names), outgoing
+    last_local, local = SavedDefinition(outgoing, table.column_names), outgoing
+    had, schema = None, StoredSchema.new(primary, table.name, partition.name)
     if partition.archived:
         last_local = store.saved_definition(primary, partition.archived, "home")
         local = partitions.as_local(table, outgoing, last_local)
+        had = StoredSchema.present(primary, table.name, partition.name, partition.archived)
+        schema = schema if had.is_validated else schema.validated_only([])
     bounds, order_by = Bounds.parse(partition.bound), partitions.sort_order(table, local)
     spec = TableSpec(staged_name(attempt), local, table.key, bounds, order_by)
-    layout = _layout(context, request, attempt, spec)
+    if request.to is PRIMARY:
+        layout: Layout = _local_layout(spec, request, had)
+    else:
+        layout = _archived_layout(context, table, request, attempt, spec.stored_as(schema.names))
+    source, live = _origins(context, table, request, outgoing, had, layout)
     job = Job(
         attempt,
         request,
@@ -55,6 +63,7 @@ def preflight(context: Context, table: Table, request: Request) -> Job:
         live,
         Location(request.to, layout.relation, request.layout),
         layout,
+        schema,
     )
     obstacles.refuse(doing, _archive_obstacles(context, job))
     obstacles.refuse(doing, _rehearse(context, job))
@@ -64,32 +73,44 @@ def preflight(context: Context, table: Table, request: Request) -> Job:
 
 
 def _origins(
-    context: Context, table: Table, partition: Partition, outgoing: Definition
+    context: Context,
+    table: Table,
+    request: Request,
+    outgoing: Definition,
+    had: StoredSchema | None,
+    layout: Layout,
 ) -> tuple[Origin, Origin]:
     """Where the rows are, and where the application writes."""
-    local = Origin(Location(PRIMARY, partition.name), Projection(outgoing, outgoing.columns, {}))
-    archived, columns = partition.archived, list(outgoing.columns)
-    if archived is None:
+    partition = table.at(request.span)
+    local = Origin(Location(PRIMARY, partition.name), Projection(outgoing, layout.columns))
+    if (archived := partition.archived) is None or had is None:
         return local, local
     stored = verify.stored_definition(context, archived, table.label(partition.span))
-    if partition.tier == "offline":
-        parked = store.saved_definition(context.primary, archived, "parked")
-        columns = partitions.remapped(table, columns, parked)
-    reading = projection.from_archive(context.primary, table, columns, stored)
+    reading = from_archive(context.session(archived.archive), stored, had, layout.columns)
+    reading = replace(reading, lacks_types=request.to != archived.archive)
     source = Origin(archived.location(stored.name.schema), reading)
     return source, local if partition.tier == "offline" else source
 
 
-def _layout(context: Context, request: Request, attempt: str, spec: TableSpec) -> Layout:
-    if request.to is not PRIMARY:
-        namespace = installation.open_archive(context, request.to)
-        link.require_model(context, request.to)
-        # Short enough to leave room for the suffixes of its parts.
-        name = derived(spec.like.name.name, f"_{attempt}", limit=48)
-        return LAYOUTS[request.layout](replace(spec, relation=Name(namespace, name)))
+def _local_layout(spec: TableSpec, request: Request, had: StoredSchema | None) -> Local:
+    if had:  # the archive may lack the functions of a generated column that it does not have yet
+        new = [c.name for c in spec.like.columns if c.generated and had.columns[c.name]["steps"]]
+        spec = replace(spec, unproven=frozenset(new))
     if request.to_brin:
         spec = replace(spec, like=partitions.as_clustered(spec.like, spec.order_by))
     return Local(spec, add_brin=request.to_brin)
+
+
+def _archived_layout(
+    context: Context, table: Table, request: Request, attempt: str, spec: TableSpec
+) -> ArchivedLayout:
+    assert request.to is not PRIMARY
+    namespace = installation.open_archive(context, request.to)
+    link.require_model(context, request.to)
+    # Short enough to leave room for the suffixes of its parts.
+    name = Name(namespace, derived(spec.like.name.name, f"_{attempt}", limit=48))
+    owner = Owner(table.name.quoted, installation.link_role(namespace, request.to))
+    return LAYOUTS[request.layout](replace(spec, relation=name), owner)
 
 
 def _archive_obstacles(context: Context, job: Job) -> Iterator[ArchiverError]:
@@ -99,11 +120,14 @@ def _archive_obstacles(context: Context, job: Job) -> Iterator[ArchiverError]:
         yield from obstacles.of_types(job.types)
         yield from obstacles.of_server(archive.label, theirs, ours)
         yield from obstacles.of_columns(archive.label, theirs, ours, job.outgoing)
+        namespace = job.target.relation.schema
+        differing = differing_collations(context.primary, archive, namespace, job.schema)
+        yield from obstacles.of_collations(archive.label, differing)
         yield from job.layout.refusals()
 
 
 def _obstacle_kinds(table: Table, request: Request) -> frozenset[Obstacle]:
-    kinds = obstacles.ALWAYS | {Obstacle.OWN_SEQUENCE}
+    kinds = obstacles.ALWAYS - {Obstacle.VIRTUAL_COLUMN} | {Obstacle.OWN_SEQUENCE}
     if request.to is not PRIMARY:
         kinds |= obstacles.WHEN_FOREIGN
         kinds |= set() if table.config.allow_published else {Obstacle.PUBLISHES_PARENT}
@@ -128,8 +152,9 @@ def _wide_series(context: Context, job: Job) -> Iterator[ArchiverError]:
     with giving_way(context, reader):
         too_wide = reader.value(query)
     if too_wide:
+        names = ", ".join(column.known_as for column in spec.columns(varying))
         yield ArchiverError(
-            f"{', '.join(varying)} has values over {MAX_SERIES_BYTES} bytes, too wide to index",
+            f"{names} has values over {MAX_SERIES_BYTES} bytes, too wide to index",
             hint="take it out of order_by",
         )
 
@@ -139,12 +164,14 @@ def _rehearse(context: Context, job: Job) -> Iterator[ArchiverError]:
     session = context.session(job.target.server, Purpose.WRITER)
     try:
         with session.transaction(rollback=True):
-            if job.target.server is not PRIMARY:
-                session.run(*types.missing(session, job.types))
-            job.layout.create(session)
-            if job.target.server is not PRIMARY:
-                job.layout.index(session)
-                job.layout.open_for_writes(session)
+            if isinstance(layout := job.layout, ArchivedLayout):
+                session.run(*types.missing(session, job.types, layout.relation.schema))
+                layout.create(session)
+                layout.index(session)
+                layout.open_for_writes(session)
+                layout.apply(session, job.schema.request(context.primary, job.table.name))
+            else:
+                layout.create(session)
             order = idents(job.layout.spec.order_by)
             session.execute(sql("SELECT FROM {} ORDER BY {}", job.layout.relation, order))
     except UnreachableError:

@@ -1,5 +1,6 @@
 """Steps 5 and 6: catch up, then exchange the partition within the lock budget."""
 
+from archiver.archive.following import track
 from archiver.archive.layouts.local import Local
 from archiver.archive.readers import StaleReaders
 from archiver.catalog.digest import Digest
@@ -95,15 +96,13 @@ def _source(job: Job, final: Digest) -> RetiredSource:
         if job.source.server is not PRIMARY
         else Location(PRIMARY, retired_name(job.id))
     )
-    comparable = job.source.projection.is_plain and not job.is_merge
-    return RetiredSource(
-        location, FinalContents(job.outgoing.columns, final) if comparable else None
-    )
+    columns = None if job.is_merge else job.source.projection.origins
+    return RetiredSource(location, FinalContents(tuple(columns), final) if columns else None)
 
 
 def _journal(job: Job, final: Digest) -> list[Sql]:
     old, partition = job.partition.archived, job.partition
-    entries = [store.COPIES.delete(id=old.id)] if old else []
+    entries = [track(job.table.name), *([store.COPIES.delete(id=old.id)] if old else [])]
     if job.target.server is PRIMARY:
         return [*entries, store.FROZEN.insert(partition=partition.name)]
     new = store.COPIES.insert(
@@ -113,7 +112,8 @@ def _journal(job: Job, final: Digest) -> list[Sql]:
         archive=job.target.server,
         name=job.target.relation.name,
         layout=job.target.layout,
-        shape=job.table.parent.schema_hash,
+        shape=job.table.schema_hash if job.schema.is_validated else "",
+        stored=job.schema.applied,
         rows=final.rows,
         checksum=final.checksum,
         original_bytes=old.original_bytes if old else partition.bytes,

@@ -1,19 +1,18 @@
 """Steps 3 and 4: copy one snapshot of the source, prove the copy, cluster and index it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from psycopg import errors
 
 from archiver.archive import link, verify
+from archiver.archive.layouts.archived import ArchivedLayout
 from archiver.catalog import servers, types
-from archiver.catalog.digest import Digest, digest
+from archiver.catalog.digest import Digest, column_hashes, digest
 from archiver.db import PRIMARY, Context, DatabaseError, Purpose, Session, in_parallel
 from archiver.db.locks import giving_way
 from archiver.db.pipe import Throttle, pipe
-from archiver.db.sql import Name, Sql, ident, idents, load, sql
+from archiver.db.sql import Sql, idents, load, sql
 from archiver.errors import DamageError
-from archiver.journal import installation
-from archiver.journal.log import Log
 from archiver.relocate.job import Job
 
 # Below this, a checkpoint costs the archive more than it can show.
@@ -50,7 +49,7 @@ def copy(context: Context, job: Job, trigger: str | None) -> Loaded:
 def _copy_snapshot(context: Context, job: Job, reader: Session, helper: Session) -> Loaded:
     writer = context.session(job.target.server, Purpose.WRITER)
     if job.target.server is not PRIMARY:
-        types.supply(writer, job.types)
+        types.supply(writer, job.types, job.target.relation.schema)
     with reader.transaction(one_snapshot=True), helper.transaction(one_snapshot=True):
         snapshot = reader.value("SELECT pg_export_snapshot()")
         helper.execute(sql("SET TRANSACTION SNAPSHOT {}", snapshot))
@@ -66,11 +65,12 @@ def _copy_snapshot(context: Context, job: Job, reader: Session, helper: Session)
 
 def _source_digest(session: Session, job: Job) -> Digest:
     """The snapshot's digest. It is taken apart from the stream, so it proves the pipe too."""
+    projection, relation = job.source.projection, job.source.relation
     if job.partition.archived and not job.request.accept_damage:
-        present = verify.prove(
-            session, job.partition.archived, job.source.projection.stored, job.label
-        )
-        if job.source.projection.is_plain:
+        present = verify.prove(session, job.partition.archived, relation, job.label)
+        wanted = column_hashes(job.layout.columns)
+        hashes = {column.remote: wanted[column.name] for column in projection.origins or ()}
+        if hashes == verify.stored_hashes(session, relation):
             return present
     return digest(session, job.source.projection.rows(), job.layout.columns)
 
@@ -94,28 +94,23 @@ def _load(context: Context, job: Job, reader: Session, writer: Session) -> int:
 
         writer.execute(creation_lock(job.id))
         layout.create(writer)
-        if job.target.server is not PRIMARY:
-            writer.execute(_register(job))
         into = sql("{} ({})", layout.bulk, idents(layout.loaded_columns))
         query = layout.export(job.source.projection.rows(), sort=sort)
-        pipe(reader, query, writer, into, freeze=True, on_block=on_block)
+        pipe(
+            reader,
+            query,
+            writer,
+            into,
+            freeze=True,
+            binary=job.source.projection.binary,
+            on_block=on_block,
+        )
     return sent
 
 
 def _left_to_archive(job: Job) -> bool:
     leaves_primary = job.source.server is PRIMARY and job.target.server is not PRIMARY
     return job.table.config.sort_on == "archive" and leaves_primary
-
-
-def _register(job: Job) -> Sql:
-    return sql(
-        "INSERT INTO {contents} VALUES ({name}, {layout}, {parent}, {bound})",
-        contents=Name(job.target.relation.schema, "contents"),
-        name=job.target.relation.name,
-        layout=job.target.layout,
-        parent=job.table.name.quoted,
-        bound=job.partition.bound,
-    )
 
 
 def cluster(context: Context, job: Job) -> str:
@@ -180,17 +175,15 @@ def _read_back_and_index(context: Context, job: Job, expected: Digest) -> None:
     layout.open_for_writes(writer)
     for table in layout.tables(relation):
         writer.execute(sql("ANALYZE {}", table))
-    if job.target.server is not PRIMARY:
-        role = installation.link_role(relation.schema, job.target.server)
-        Log.of_writes(relation).attach(writer, relation, only_login=role)
-        grant = "GRANT SELECT, INSERT, UPDATE, DELETE ON {table} TO {role}"
-        writer.execute(sql(grant, table=relation, role=ident(role)))
+    if isinstance(layout, ArchivedLayout):
+        layout.apply(writer, job.schema.request(context.primary, job.table.name))
 
 
 def _stage_foreign_table(context: Context, job: Job, loaded: Loaded) -> None:
     """Attaching a foreign table neither connects nor reads, so try it out first."""
     session = context.session(PRIMARY, Purpose.HELPER)
-    columns, checks = link.mapped_by_name(job.outgoing.columns), job.outgoing.checks
+    names, checks = job.schema.names, job.outgoing.checks
+    columns = [replace(column, remote=names[column.name]) for column in job.outgoing.columns]
     row_bytes = loaded.bytes // max(loaded.digest.rows, 1)
     session.run(
         *link.create_foreign_table(

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from archiver.catalog.definition import Check, Column, Definition, Grant, Index, exists
 from archiver.db import Session
-from archiver.db.sql import Name, Sql, derived, ident, join, load, raw, sql, when
+from archiver.db.sql import Name, Sql, derived, ident, join, raw, sql, when
 from archiver.journal.installation import SCHEMA
 
 # The CHECK that tells ATTACH PARTITION that it need not scan.
@@ -41,7 +41,8 @@ def column_list(columns: Iterable[Column], *, defaults: bool, foreign: bool = Fa
             parts.append(sql("CONSTRAINT {}", ident(column.not_null_name)))
         parts.append(when(column.not_null, "NOT NULL"))
         if column.generated:
-            parts.append(raw(f"GENERATED ALWAYS AS ({column.generated}) STORED"))
+            kind = "VIRTUAL" if column.virtual else "STORED"
+            parts.append(raw(f"GENERATED ALWAYS AS ({column.generated}) {kind}"))
         elif defaults and column.default:
             parts.append(raw(f"DEFAULT ({column.default})"))
         return join(parts, " ")
@@ -77,9 +78,9 @@ def create_table(table: Name, like: Definition, partition_by: str | None = None)
     return statements
 
 
-def revoke_default_privileges(table: Name) -> Sql:
+def revoke_default_privileges(table: Name, routines: str = SCHEMA) -> Sql:
     """Leave a relation to its owner alone, whatever has been granted, by default or by hand."""
-    return sql("DO {}", load("schema/revoke_all", table=table.quoted).as_string())
+    return sql("CALL {}.revoke_all({})", ident(routines), table.quoted)
 
 
 def add_checks(table: Name, checks: Iterable[Check]) -> Iterator[Sql]:

@@ -1,6 +1,6 @@
 """What PostgreSQL cannot keep when a table is replaced, each with its reason and remedy."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from enum import Enum
 
 from archiver.catalog.definition import Definition
@@ -198,19 +198,22 @@ def of_server(name: str, archive: Facts, primary: Facts) -> Iterator[ArchiverErr
 def of_columns(
     name: str, archive: Facts, primary: Facts, like: Definition
 ) -> Iterator[ArchiverError]:
-    texts = ("text", "varchar", "bpchar", "other")
-    collated = [c for c in like.columns if (c.base in texts or c.is_array) and not c.collation]
-    if collated and archive.locale != primary.locale:
-        yield ArchiverError(
-            f"{name} has the collation {archive.locale}, the primary {primary.locale}",
-            detail=f"Filters on {collated[0].name} would match other rows there.",
-            hint=_RECREATE,
-        )
     if archive.monetary != primary.monetary and any("money" in c.base for c in like.columns):
         yield ArchiverError(
             f"{name} has lc_monetary {archive.monetary}, the primary {primary.monetary}",
             detail="Money would be misread between them.",
             hint="set the same lc_monetary on both databases",
+        )
+
+
+def of_collations(name: str, differing: Mapping[str, str]) -> Iterator[ArchiverError]:
+    """`differing` has a column for each collation that behaves otherwise on the archive."""
+    for collation, column in differing.items():
+        yield ArchiverError(
+            f"{name} lacks the collation {collation}, or orders text otherwise under it",
+            detail=f"Filters on {column} would match other rows there.",
+            hint=f"{_RECREATE}, on a host with the same C library or ICU;"
+            ' or give the column COLLATE "C"',
         )
 
 

@@ -64,7 +64,7 @@ def required_indexes(table: Table) -> list[Index]:
 
 def as_local(table: Table, current: Definition, last_local: SavedDefinition) -> Definition:
     """A foreign table's definition, with what only a local table has taken from its old self."""
-    old, names = last_local.definition, last_local.names.now(table.parent)
+    old, names = last_local.definition, last_local.names.now(table.column_names)
     required = required_indexes(table)
     still_required = {index.signature for index in required}
     own = [
@@ -139,10 +139,3 @@ def sort_order(table: Table, local: Definition) -> tuple[str, ...]:
         )
         columns = (*best.columns[1:], time) if best.columns[0] == time else best.columns
     return tuple(dict.fromkeys((*columns, time)))
-
-
-def remapped(table: Table, columns: Sequence[Column], parked: SavedDefinition) -> list[Column]:
-    """Columns that read the same stored columns as those of a foreign table that was dropped."""
-    names = parked.names.now(table.parent)
-    remote = {names.get(column.name): column.remote for column in parked.definition.columns}
-    return [replace(column, remote=remote.get(column.name)) for column in columns]

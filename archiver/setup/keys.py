@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from archiver.archive.following import track
 from archiver.catalog.definition import Index, describe, distinct
 from archiver.db import PRIMARY, Context, Purpose
 from archiver.db.locks import giving_way, run_with_locks
@@ -44,13 +45,14 @@ def move_down_statements(context: Context, table: Table) -> list[Sql]:
             )
         )
     obstacles.refuse(f"move the keys of {table.name}", in_the_way)
-    moved = MovedKeys(tuple(distinct([*table.moved_keys, *indexes])), table.parent.column_names)
+    moved = MovedKeys(tuple(distinct([*table.moved_keys, *indexes])), table.column_names)
     return [
         *(ddl.detach(table.name, partition.name) for partition in local),
         *(_drop(table.name, index) for index in indexes),
         *(ddl.attach(table.name, partition.name, partition.bound) for partition in local),
         *(drop for p in local if p.tier == "clustered" for drop in _freed(context, table, p)),
         *(ddl.drop_bounds(partition.name) for partition in local),
+        track(table.name),
         store.MOVED_KEYS.delete(parent=table.name),
         store.MOVED_KEYS.insert(parent=table.name, keys=moved),
     ]

@@ -147,6 +147,7 @@ def _plan_login(remote: Script, role: str, namespace: str, password: str) -> Non
     remote.add_admin(sql("GRANT CONNECT ON DATABASE {} TO {}", database, grantee))
     remote.add_admin(sql("GRANT USAGE ON SCHEMA {} TO {}", schema, grantee))
     remote.add(sql("GRANT SELECT ON {}.installation TO {}", schema, grantee))
+    remote.add(sql("GRANT INSERT ON {}.requests TO {}", schema, grantee))
 
 
 def _option_changes(present: dict[str, str], wanted: dict[str, str]) -> list[Sql]:

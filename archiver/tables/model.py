@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
-from archiver.catalog.definition import Definition, Index
+from archiver.catalog.definition import ColumnNames, Definition, Index
 from archiver.config import TableConfig
 from archiver.db.sql import Name, Sql, all_of, ident, sql
 from archiver.errors import ArchiverError
@@ -77,7 +77,7 @@ class Partition:
     span: Span
     tier: Tier = "hot"
     archived: ArchivedTable | None = None
-    drifted: bool = False  # its copy has not followed a change of the parent
+    drifted: bool = False  # its archived table has not followed a change of the parent
     subpartitioned: bool = False
     detaching: bool = False
     planned: bool = False  # it does not exist yet, but will by the time that it is acted on
@@ -122,6 +122,8 @@ class Table:
     attempts: tuple[Attempt, ...] = ()
     # Ranges below, between and above the partitions, which do the job of a default partition.
     catch_alls: tuple[Partition, ...] = ()
+    column_names: ColumnNames = field(default_factory=lambda: ColumnNames({}))
+    schema_hash: str = ""  # changes when its archived tables have something to follow
 
     @property
     def name(self) -> Name:

@@ -5,7 +5,13 @@ from contextlib import contextmanager
 
 from psycopg import errors
 
-from archiver.catalog.definition import CLUSTERED_MARK, Definition, describe, follow_renames
+from archiver.catalog.definition import (
+    CLUSTERED_MARK,
+    ColumnNames,
+    Definition,
+    describe,
+    follow_renames,
+)
 from archiver.config import TableConfig
 from archiver.db import Context, DatabaseError, Session, UnreachableError
 from archiver.db.sql import Name, Sql, ident, load, sql
@@ -105,7 +111,9 @@ def observe(context: Context, found: ConfiguredTable) -> Table:
     key_column = next(column.name for column in parent.columns if column.number == found.key_number)
     key = partition_key(parent, key_column, config)
     copies = store.COPIES.read(session, parent=found.name)
-    children = list(_children(session, parent, key, copies))
+    names = column_names(session, found.name)
+    schema_hash = session.value(sql("SELECT archiver.schema_hash({})", found.name.quoted))
+    children = list(_children(session, parent, key, copies, schema_hash))
     ranges = sorted((p for p in children if p.bound != "DEFAULT"), key=lambda p: p.span)
     partitions = [p for p in ranges if not p.is_catch_all]
     spans = [partition.span for partition in partitions]
@@ -117,11 +125,19 @@ def observe(context: Context, found: ConfiguredTable) -> Table:
         Calendar.infer(key, spans, config.timezone, config.interval, found.server_zone),
         tuple(partitions),
         default=next((p for p in children if p.bound == "DEFAULT"), None),
-        moved_keys=tuple(follow_renames(moved.indexes, moved.names.now(parent))) if moved else (),
+        moved_keys=tuple(follow_renames(moved.indexes, moved.names.now(names))) if moved else (),
         trash=tuple(archived for archived in copies if archived.state == "trash"),
         attempts=tuple(store.ATTEMPTS.read(session, parent=found.name)),
         catch_alls=tuple(p for p in ranges if p.is_catch_all),
+        column_names=names,
+        schema_hash=schema_hash,
     )
+
+
+def column_names(session: Session, parent: Name) -> ColumnNames:
+    """A parent's present columns, with the ids by which they can be found after a rename."""
+    query = "SELECT name, id FROM archiver.column_ids({}) WHERE name IS NOT NULL"
+    return ColumnNames(dict(session.rows(sql(query, parent.quoted))))
 
 
 def _refuse_wrong_epoch(table: Name, key: Key, partitions: Sequence[Partition]) -> None:
@@ -136,11 +152,14 @@ def _refuse_wrong_epoch(table: Name, key: Key, partitions: Sequence[Partition]) 
 
 
 def _children(
-    session: Session, parent: Definition, key: Key, copies: Sequence[ArchivedTable]
+    session: Session,
+    parent: Definition,
+    key: Key,
+    copies: Sequence[ArchivedTable],
+    schema_hash: str,
 ) -> Iterator[Partition]:
     live = {archived.name: archived for archived in copies if archived.state == "live"}
     offline = {archived.stand_in: archived for archived in copies if archived.state == "offline"}
-    schema_hash = parent.schema_hash
     marks = {"clustered_mark": CLUSTERED_MARK, "catch_all_mark": CATCH_ALL_MARK}
     query = load("catalog/partitions", parent=parent.name.quoted, **marks)
     for row in session.rows(query):
@@ -158,7 +177,7 @@ def _children(
             bounds.span(key),
             tier,
             archived,
-            drifted=archived is not None and (row.remapped or archived.shape != schema_hash),
+            drifted=archived is not None and archived.shape != schema_hash,
             subpartitioned=row.kind == "p",
             detaching=row.detaching,
             bytes=row.bytes,

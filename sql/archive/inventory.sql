@@ -6,7 +6,7 @@ SELECT t.name, t.layout, t.parent, t.bound, t.was_live,
        coalesce(parts.tables, ARRAY[]::text[]) AS tables
 FROM {schema}.contents t
 LEFT JOIN (SELECT tag, count(*) AS writes, sum(sign) AS net_rows, max(at) AS last_write
-           FROM {schema}.log GROUP BY tag) w ON w.tag = t.name,
+           FROM {schema}.writes GROUP BY tag) w ON w.tag = t.name,
 LATERAL (
     SELECT array_agg(c.relname::text) AS tables,
            sum(pg_total_relation_size(c.oid))::bigint AS bytes,

@@ -42,9 +42,9 @@ SELECT json_build_object(
                               THEN a.attcollation::regcollation::text END,
             'deterministic', coalesce(
                 (SELECT collisdeterministic FROM pg_collation WHERE oid = a.attcollation), true),
-            'not_null', a.attnotnull,
-            'not_null_name', (SELECT conname FROM pg_constraint
-                              WHERE conrelid = c.oid AND contype = 'n' AND conkey[1] = a.attnum),
+            'not_null', coalesce(not_null.convalidated, a.attnotnull),
+            'not_null_name', CASE WHEN not_null.convalidated THEN not_null.conname END,
+            'virtual', a.attgenerated = 'v',
             'default', CASE WHEN a.attgenerated = '' THEN pg_get_expr(d.adbin, d.adrelid) END,
             'generated', CASE WHEN a.attgenerated <> '' THEN pg_get_expr(d.adbin, d.adrelid) END,
             'identity', a.attidentity,
@@ -59,6 +59,8 @@ SELECT json_build_object(
         JOIN pg_type t ON t.oid = a.atttypid
         JOIN pg_type base ON base.oid = CASE t.typtype WHEN 'd' THEN t.typbasetype ELSE t.oid END
         LEFT JOIN pg_attrdef d ON (d.adrelid, d.adnum) = (a.attrelid, a.attnum)
+        LEFT JOIN pg_constraint not_null
+               ON (not_null.conrelid, not_null.contype, not_null.conkey[1]) = (c.oid, 'n', a.attnum)
         WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
         ORDER BY a.attnum),
     'checks', ARRAY(
@@ -66,7 +68,8 @@ SELECT json_build_object(
                                  'valid', convalidated,
                                  'comment', obj_description(oid, 'pg_constraint'))
         FROM pg_constraint
-        WHERE conrelid = c.oid AND contype = 'c' AND conname <> 'archiver_bounds'
+        WHERE conrelid = c.oid AND conname <> 'archiver_bounds'
+          AND (contype = 'c' OR contype = 'n' AND NOT convalidated)
         ORDER BY conname),
     'indexes', ARRAY(
         SELECT json_build_object(
@@ -79,7 +82,7 @@ SELECT json_build_object(
             'constraint', pg_get_constraintdef(con.oid),
             'columns', keys.names,
             'plain', keys.plain AND i.indpred IS NULL AND i.indimmediate
-                     AND NOT i.indnullsnotdistinct,
+                     AND NOT i.indnullsnotdistinct AND NOT i.indisexclusion,
             'inherited', ic.relispartition,
             'replica_identity', i.indisreplident,
             'cluster_on', i.indisclustered,

@@ -39,11 +39,7 @@ SELECT c.oid, n.nspname AS schema, c.relname AS name, c.relkind AS kind,
              FROM pg_index x WHERE x.indrelid = c.oid AND x.indisunique AND x.indisvalid) AS keys,
        (SELECT option_value FROM pg_foreign_table f
         JOIN pg_foreign_server s ON s.oid = f.ftserver, pg_options_to_table(f.ftoptions)
-        WHERE f.ftrelid = c.oid AND s.srvtype = 'archiver' AND option_name = 'table_name') AS remote,
-       c.relkind = 'f' AND EXISTS (
-           SELECT FROM pg_attribute
-           WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
-             AND attfdwoptions IS DISTINCT FROM ARRAY['column_name=' || attname]) AS remapped
+        WHERE f.ftrelid = c.oid AND s.srvtype = 'archiver' AND option_name = 'table_name') AS remote
 FROM pg_inherits i
 JOIN pg_class c ON c.oid = i.inhrelid
 JOIN pg_namespace n ON n.oid = c.relnamespace

@@ -1,6 +1,4 @@
 SELECT pg_encoding_to_char(d.encoding) AS encoding,
-       concat_ws('/', d.datcollate, d.datctype,
-                 coalesce(to_jsonb(d) ->> 'datlocale', to_jsonb(d) ->> 'daticulocale')) AS locale,
        (SELECT reset_val FROM pg_settings WHERE name = 'lc_monetary') AS monetary,
        current_setting('fsync')::boolean AS fsync,
        current_setting('server_version_num')::integer / 10000 AS major,

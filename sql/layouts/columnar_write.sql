@@ -3,7 +3,8 @@ BEGIN
     IF TG_OP <> 'INSERT' THEN
         {unpack};
         DELETE FROM {late} WHERE ctid = (
-            SELECT t.ctid FROM {late} AS t WHERE {match} AND {image} = {old_image} LIMIT 1);
+            SELECT t.ctid FROM {late} AS t
+            WHERE {match} AND textin(record_out(t.*)) COLLATE "C" = textin(record_out(old)) LIMIT 1);
         IF NOT FOUND THEN
             RAISE serialization_failure USING
                 MESSAGE = 'could not serialize access due to concurrent update';
@@ -14,14 +15,13 @@ BEGIN
     END IF;
     {guards}
     IF {skipping} THEN
-        INSERT INTO {late} ({writable}) VALUES ({new_values}) ON CONFLICT DO NOTHING
+        INSERT INTO {late} (<archiver writable>) VALUES (<archiver new>) ON CONFLICT DO NOTHING
         RETURNING * INTO new;
         IF NOT FOUND THEN
             RETURN NULL;
         END IF;
     ELSE
-        INSERT INTO {late} ({writable}) VALUES ({new_values}) RETURNING * INTO new;
+        INSERT INTO {late} (<archiver writable>) VALUES (<archiver new>) RETURNING * INTO new;
     END IF;
-    {checks}
     RETURN new;
 END

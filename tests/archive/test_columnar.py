@@ -5,16 +5,14 @@ from tests.support.site import FEBRUARY, IN_JANUARY, JANUARY
 
 
 def batches(site, what):
-    return site.on_archive(f"SELECT {what} FROM {site.stored()}_batches")[0]
+    return site.on_stored(f"SELECT {what} FROM {{}}_batches")[0]
 
 
 def test_an_hour_unpacks_one_bucket(site):
     site.archived("columnar", step=60, months=["2018-01"])
     assert batches(site, "count(DISTINCT archiver_bucket)")[0] > 4
     hour = f"itemid = 10001 AND clock >= {JANUARY + 3600} AND clock < {JANUARY + 7200}"
-    plan = site.on_archive(
-        f"SET constraint_exclusion = on; EXPLAIN SELECT * FROM {site.stored()} WHERE {hour}"
-    )
+    plan = site.on_stored(f"SET constraint_exclusion = on; EXPLAIN SELECT * FROM {{}} WHERE {hour}")
     assert sum("ProjectSet" in line for (line,) in plan) == 1
     assert site.value(f"SELECT count(*) FROM history WHERE {hour}") == 60
 

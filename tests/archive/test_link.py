@@ -3,6 +3,9 @@
 import shutil
 import subprocess
 
+import psycopg
+import pytest
+
 from archiver.sandbox import programs
 from archiver.sandbox.pair import running
 from archiver.sandbox.server import Server
@@ -19,8 +22,25 @@ def test_another_encoding(servers):
 def test_another_collation(servers):
     with open_site(servers.primary, servers.archive, "TEMPLATE template0 LOCALE 'C.utf8'") as site:
         site.archived()  # no column is affected
+        with pytest.raises(psycopg.errors.CollationMismatch):
+            site.sql("ALTER TABLE history ADD note text")
+        site.run("restore", "2018-01")
         site.sql("ALTER TABLE history ADD note text")
         assert "Filters on note" in site.run("move", "2018-02", code=1).err
+
+
+def test_collations_are_compared_by_behaviour(site):
+    site.history()
+    create = "DROP COLLATION IF EXISTS mine CASCADE; CREATE COLLATION mine (locale = '{}')"
+    site.sql(create.format("C.utf8") + "; ALTER TABLE history ADD note text COLLATE mine")
+    site.init()
+    site.on_archive(create.format("C"))
+    assert "Filters on note" in site.run("move", "2018-01", code=1).err
+    site.on_archive(create.format("C.UTF-8"))
+    site.run("move", "2018-01")
+    assert "orders text otherwise" not in site.run("check", code=2).out
+    site.on_archive("ALTER COLLATION mine RENAME TO was_mine;" + create.format("C"))
+    assert "orders text otherwise" in site.run("check", code=2).out
 
 
 def test_an_archive_without_fsync_or_passwords(site, servers):

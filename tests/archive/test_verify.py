@@ -29,7 +29,7 @@ def test_the_applications_writes_are_not_damage(site, layout):
 )
 def test_damage_is_found_and_never_copied_on(site, layout, damage, saying):
     site.archived(layout)
-    site.on_archive(damage.format(site.stored()))
+    site.on_stored(damage)
     for command in ("verify", "compact", "restore"):
         error = site.run(command, "2018-01", code=1).err
         assert "public.history 2018-01 is damaged" in error
@@ -38,7 +38,7 @@ def test_damage_is_found_and_never_copied_on(site, layout, damage, saying):
 
 def test_damage_can_be_accepted(site):
     site.archived()
-    site.on_archive(f"DELETE FROM {site.stored()} WHERE clock = {JANUARY}")
+    site.on_stored(f"DELETE FROM {{}} WHERE clock = {JANUARY}")
     site.run("compact", "2018-01", "--accept-damage")
     assert "2,231 rows intact" in site.run("verify").out
 
@@ -57,7 +57,7 @@ def test_compact_sorts_late_rows_in_and_gives_space_back(site):
     )
     before, size = site.rows(), site.on_archive(f"SELECT pg_relation_size('{site.stored()}')")[0][0]
     site.run("compact", "2018-01")
-    stored = site.on_archive(f"SELECT itemid, clock FROM {site.stored()} ORDER BY ctid")
+    stored = site.on_stored("SELECT itemid, clock FROM {} ORDER BY ctid")
     assert stored == sorted(stored)
     assert site.on_archive(f"SELECT pg_relation_size('{site.stored()}')")[0][0] < size / 3
     assert site.rows() == before

@@ -24,7 +24,7 @@ def test_a_copy_that_lacks_a_deleted_row_is_never_swapped_in(site, network, layo
         [(copy,)] = site.on_archive(
             "SELECT oid::regclass::text FROM pg_class WHERE relname ~ '^history_y2018m01_[0-9a-f]+$'"
         )
-        assert site.on_archive(f"DELETE FROM {copy} WHERE clock = {JANUARY}") == 1
+        assert site.on_archive(f"DELETE FROM {copy} WHERE archiver_2_clock = {JANUARY}") == 1
         assert site.sql(f"DELETE FROM history WHERE clock < {JANUARY + 3600}") == 3
         expected.extend(site.rows())
 

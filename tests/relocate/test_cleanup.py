@@ -75,7 +75,7 @@ def test_a_kept_source_outlives_a_damaged_archive(site, network):
     site.history()
     site.init()
     killed_at(site, network, "clean-up", "move", "2018-01")
-    site.on_archive(f"DELETE FROM {site.stored()} WHERE itemid = 10001")
+    site.on_stored("DELETE FROM {} WHERE itemid = 10001")
     assert "damaged" in site.run("move", "2018-01", code=1).err
     assert any(name.startswith("old_") for (name,) in site.leftovers())
 
@@ -91,8 +91,8 @@ def test_keep_source_on_an_archive(site, layout):
                                    pg_options_to_table(umoptions) WHERE option_name = 'user'""")
     for write in (
         f"INSERT INTO {{}} VALUES (1, {JANUARY}, 0, 0)",
-        "UPDATE {} SET value = 1 WHERE itemid = 1",
-        "DELETE FROM {} WHERE itemid = 1",
+        "UPDATE {} SET archiver_3_value = 1 WHERE archiver_1_itemid = 1",
+        "DELETE FROM {} WHERE archiver_1_itemid = 1",
     ):
         as_link = f"SET SESSION AUTHORIZATION {link_role}; {write}"
         assert site.on_archive(as_link.format(site.stored())) == 1
@@ -119,7 +119,7 @@ def test_a_source_with_a_logged_write_after_the_swap_is_kept(site, network):
     network.at(*PHASES["clean-up"], do=write_as_a_subscriber)
     assert CHANGED in site.run("move", "2018-01", code=1).err
     assert_kept_until_dropped_by_hand(site, "itemid = 1")
-    assert set(site.leftovers()) <= {("log entry",)}  # that of the write itself
+    assert site.leftovers() == []
 
 
 def test_a_source_with_an_unlogged_change_after_the_swap_is_kept(site, network):

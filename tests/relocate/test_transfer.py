@@ -12,10 +12,13 @@ def test_cluster_really_runs_and_orders_the_table(site, setting):
     assert site.on_archive(
         f"SELECT relfilenode <> oid FROM pg_class WHERE oid = '{site.stored()}'::regclass"
     ) == [(True,)]
-    stored = site.on_archive(f"SELECT itemid, clock FROM {site.stored()} ORDER BY ctid")
+    stored = site.on_stored("SELECT itemid, clock FROM {} ORDER BY ctid")
     assert stored == sorted(stored)
     indexes = f"SELECT pg_get_indexdef(indexrelid) FROM pg_index WHERE indrelid = '{site.stored()}'::regclass"
-    assert ["USING brin (itemid, clock)" in text for (text,) in site.on_archive(indexes)] == [True]
+    assert [
+        "USING brin (archiver_1_itemid, archiver_2_clock)" in text
+        for (text,) in site.on_archive(indexes)
+    ] == [True]
 
 
 def test_rows_that_arrive_out_of_order_are_clustered(site):

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import secrets
 import subprocess
 import sys
@@ -208,6 +209,14 @@ class Site:
             f" WHERE ftrelid = '{partition}'::regclass AND option_name ~ '_name'"
         )
 
+    def on_stored(self, statement, partition="history_y2018m01", name="cold"):
+        """On the archive: {} is the table behind a partition, whose columns go by the parent's names."""
+        columns = self.sql(f"""SELECT attname, option_value FROM pg_attribute, pg_options_to_table(attfdwoptions)
+                               WHERE attrelid = '{partition}'::regclass""")
+        for column, stored in columns:
+            statement = re.sub(rf"\b{column}\b", stored, statement)
+        return self.on_archive(statement.format(self.stored(partition)), name)
+
     def rows(self, table="history"):
         return sorted(row for (row,) in self.sql(f"SELECT ROW(t.*)::text FROM {table} AS t"))
 
@@ -254,11 +263,12 @@ class Site:
             everything = self.on_archive(
                 f"""SELECT relname::text FROM pg_class
                     WHERE relnamespace = '{namespace}'::regnamespace AND relkind IN ('r', 'v')
-                      AND relname NOT IN ('log', 'contents', 'installation')
+                      AND relname NOT IN ('log', 'contents', 'installation', 'columns', 'writes', 'requests')
                     UNION SELECT proname FROM pg_proc
-                    WHERE pronamespace = '{namespace}'::regnamespace AND proname <> 'log_change'
+                    WHERE pronamespace = '{namespace}'::regnamespace AND proname ~ '_[0-9a-f]{{10}}_'
                     UNION SELECT tgname FROM pg_trigger WHERE tgname ~ '^archiver_log_[0-9a-f]+$'
-                    UNION SELECT tag FROM {namespace}.log UNION SELECT name FROM {namespace}.contents""",
+                    UNION SELECT tag FROM {namespace}.log UNION SELECT tag FROM {namespace}.writes
+                    UNION SELECT name FROM {namespace}.contents""",
                 archive,
             )
             found += [row for row in everything if not any(row[0].startswith(n) for (n,) in ours)]

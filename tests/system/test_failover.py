@@ -70,7 +70,9 @@ def test_failover_to_a_standby_that_missed_the_swap(clusters):
         site.run("init", "--adopt")
         assert "it has been live" in site.run("move", "2018-01").err
         assert site.stored() != once_live
-        assert site.on_archive(f"SELECT count(*) FROM {once_live} WHERE itemid = 1") == [(1,)]
+        assert site.on_archive(f"SELECT count(*) FROM {once_live} WHERE archiver_1_itemid = 1") == [
+            (1,)
+        ]
         assert "orphan" in site.findings()
 
 

@@ -12,7 +12,7 @@ LATE = f"INSERT INTO history VALUES (1, {JANUARY}, 0, 0)"
 
 
 @pytest.mark.parametrize(
-    ("primary", "archive"), [(15, 18), (18, 15), (16, 18), (18, 16), (15, 16), (16, 15)]
+    ("primary", "archive"), [(15, 18), (18, 15), (17, 16), (16, 17), (16, 18), (15, 16)]
 )
 def test_different_majors(clusters, primary, archive):
     site = clusters.site(primary, archive)

@@ -46,8 +46,8 @@ def test_from_a_stock_database_to_nightly_archiving(as_root, site):
 
             zabbix.send([("f", old, 0, 999), ("f", old, 1, 7)])  # a duplicate, and a late value
             eventually(lambda: count("history", f"clock = {old}") == 2)
-            assert site.on_archive(
-                f"SELECT value FROM {site.stored(month)} WHERE clock = {old} ORDER BY ns"
+            assert site.on_stored(
+                f"SELECT value FROM {{}} WHERE clock = {old} ORDER BY ns", month
             ) == [(0,), (7,)]
 
             site.archive.stop()

@@ -2,15 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from archiver.catalog.definition import Column, Definition, Index
 from archiver.db import Session
 from archiver.db.sql import Name, Sql, all_of, ident, idents, load, raw, sql, when
 from archiver.errors import ArchiverError
 from archiver.periods import Key
-from archiver.schema import ddl
 from archiver.schema.obstacles import Obstacle
 from archiver.tables.model import Bounds
 
@@ -28,6 +27,21 @@ class TableSpec:
     key: Key
     bounds: Bounds
     order_by: tuple[str, ...]
+    unproven: frozenset[str] = frozenset()  # generated columns that only the target can compute
+
+    def stored_as(self, names: Mapping[str, str]) -> "TableSpec":
+        """The same table with other names for its columns, as on an archive."""
+        columns = tuple(replace(c, name=names[c.name], label=c.name) for c in self.like.columns)
+        indexes = tuple(
+            replace(index, columns=tuple(names[name] for name in index.columns))
+            for index in self.like.indexes
+        )
+        return replace(
+            self,
+            like=replace(self.like, columns=columns, indexes=indexes),
+            key=replace(self.key, column=names[self.key.column]),
+            order_by=tuple(names[name] for name in self.order_by),
+        )
 
     @property
     def series(self) -> tuple[str, ...]:
@@ -56,20 +70,15 @@ class Layout(ABC):
     def __init__(self, spec: TableSpec) -> None:
         self.spec = spec
         self.relation = spec.relation
-        self.columns = spec.like.columns
+        self.columns = tuple(
+            c for c in spec.like.columns if not c.virtual and c.name not in spec.unproven
+        )
         self.writable = [column.name for column in self.columns if not column.generated]
 
     @staticmethod
     def tables(relation: Name) -> list[Name]:
         """The tables that hold the data: the bulk first, and last the one that takes new rows."""
         return [relation]
-
-    @classmethod
-    def drop(cls, relation: Name) -> list[Sql]:
-        return [
-            *(sql("DROP TABLE IF EXISTS {}", table) for table in cls.tables(relation)),
-            sql("DROP FUNCTION IF EXISTS {}", relation.plus("_write")),
-        ]
 
     def refusals(self) -> Iterator[ArchiverError]:
         """Why this layout cannot hold the partition."""
@@ -137,24 +146,6 @@ class Layout(ABC):
             pages_per_range,
         )
         return Index(None, "brin", text.as_string(), tuple(found.columns))
-
-    def create_row_table(self, session: Session, table: Name) -> None:
-        """On an archive: a table with the partition's columns and bounds."""
-        session.run(
-            sql(
-                "CREATE TABLE {table} ({columns}, CONSTRAINT {name} CHECK ({bounds}))",
-                table=table,
-                columns=ddl.column_list(self.columns, defaults=False),
-                name=ident(ddl.BOUNDS),
-                bounds=self.spec.bounds.condition(self.spec.key),
-            ),
-            ddl.revoke_default_privileges(table),
-        )
-
-    def add_checks(self, session: Session, table: Name, *, valid: bool) -> None:
-        """Rows may break a NOT VALID check, so such checks go on after the load."""
-        checks = [check for check in self.spec.like.checks if check.valid == valid]
-        session.run(*ddl.add_checks(table, checks))
 
     # Applying CHANGES
 

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from archiver.archive.layouts import keys
-from archiver.archive.layouts.base import CHANGES, Layout, TableSpec, image, same
+from archiver.archive.layouts.archived import ArchivedLayout, Owner
+from archiver.archive.layouts.base import CHANGES, TableSpec, same
 from archiver.archive.layouts.ticks import Ticks
-from archiver.catalog.definition import Column
+from archiver.catalog.definition import Column, Index
 from archiver.db import Session
 from archiver.db.sql import Name, Sql, all_of, ident, idents, join, load, raw, sql, when
 from archiver.errors import ArchiverError
@@ -32,12 +33,14 @@ _SERIES_TYPES = {"int2", "int4", "int8", "text", "varchar", "name", "uuid", "boo
 _SERIES_TYPES |= {"date", "timestamp", "timestamptz", "inet", "cidr", "macaddr", "oid"}
 
 
-class Columnar(Layout):
+class Columnar(ArchivedLayout):
+    name = "columnar"
     can_be_sampled = False
     refused_obstacles = frozenset({Obstacle.CHANGE_TRIGGER})
 
-    def __init__(self, spec: TableSpec) -> None:
-        super().__init__(spec)
+    def __init__(self, spec: TableSpec, owner: Owner) -> None:
+        super().__init__(spec, owner)
+        self.packed = self.relation.plus("_packed")  # a view of the batches' rows
         self._late = self.tables(self.relation)[-1]
         self._ticks = Ticks(spec.key, spec.bounds)
         self._time = spec.like.column(spec.key.column)
@@ -47,7 +50,7 @@ class Columnar(Layout):
             if column.base in _SERIES_TYPES and column.deterministic and not column.generated
         ]
         self._values = [c for c in self.columns if c not in (*self._series, self._time)]
-        self._edges: list[int] = []  # in ticks: where each bucket but the first starts
+        self.edges: list[int] = []  # in ticks: where each bucket but the first starts
         self._cut = True
 
     @staticmethod
@@ -56,7 +59,10 @@ class Columnar(Layout):
 
     @classmethod
     def drop(cls, relation: Name) -> list[Sql]:
-        return [sql("DROP VIEW IF EXISTS {}", relation), *super().drop(relation)]
+        return [
+            sql("DROP VIEW IF EXISTS {}, {}", relation, relation.plus("_packed")),
+            *super().drop(relation),
+        ]
 
     def refusals(self) -> Iterator[ArchiverError]:
         hint = 'use layout = "rows"'
@@ -89,14 +95,13 @@ class Columnar(Layout):
                 max_buckets=MAX_BUCKETS,
             )
         )
-        self._edges = found.edges
+        self.edges = found.edges
         # A sample can miss a few enormous values, so where there may be any, always measure.
         unbounded = any(c.length < 0 and c.base != "numeric" for c in self._values)
         self._cut = unbounded or found.heaviest > 4 * PART_BYTES
 
     def create(self, session: Session) -> None:
         self.create_row_table(session, self._late)
-        self.add_checks(session, self._late, valid=True)
         arrays = [replace(c, type=f"{'text' if c.is_array else c.type}[]") for c in self._values]
         packed = [column.name for column in (self._time, *self._values)]
         session.run(
@@ -109,10 +114,12 @@ class Columnar(Layout):
                 arrays=join((sql(", {}", ddl.typed(c)) for c in arrays), ""),
                 compression=join(sql("ALTER {} SET COMPRESSION pglz", ident(c)) for c in packed),
             ),
-            sql("CREATE VIEW {} AS {}", self.relation, self._view(session)),
-            ddl.revoke_default_privileges(self.bulk),
-            ddl.revoke_default_privileges(self.relation),
+            ddl.revoke_default_privileges(self.bulk, self.relation.schema),
         )
+        self.create_packed_view(session)
+        self.register(session)
+        self.build(session)
+        session.execute(ddl.revoke_default_privileges(self.relation, self.relation.schema))
 
     @property
     def loaded_columns(self) -> Sequence[str]:
@@ -165,48 +172,31 @@ class Columnar(Layout):
         for column in (self._time, *self._values):
             session.execute(ddl.alter(self.bulk, "ALTER {} SET STATISTICS 0", ident(column.name)))
 
-    def open_for_writes(self, session: Session) -> None:
-        guards = []
+    def _keys(self) -> dict[str, Index]:
+        return {self.relation.plus(f"_key{n}").name: key for n, key in enumerate(self.spec.keys)}
+
+    def add_keys(self, session: Session) -> None:
+        for name, key in self._keys().items():
+            index = "CREATE UNIQUE INDEX {} ON {} ({})"
+            session.execute(sql(index, ident(name), self._late, idents(key.columns)))
+
+    def write_function(self) -> Sql:
+        """Unpacks the batch of a row that is changed, and keeps all new rows in the late table."""
         candidates = sql("({}) AS t", self._unpacked(self.bulk, self._holds("new")))
-        for n, key in enumerate(self.spec.keys):
-            name = self.relation.plus(f"_key{n}").name
-            session.execute(ddl.build_index(self._late, key, name))
-            guards.append(keys.guard(key, key.name or name, candidates))
-        lookup = [*self._series, self._time]
-        function = self.relation.plus("_write")
-        body = load(
+        guards = [
+            keys.guard(self.spec, key, name, candidates) for name, key in self._keys().items()
+        ]
+        holding = sql("{} AS b WHERE {}", self.bulk, self._holds("old"))
+        # A migration may let later rows have no series.
+        lookup = [*(replace(column, not_null=False) for column in self._series), self._time]
+        return load(
             "layouts/columnar_write",
-            unpack=self._unpack(sql("{} AS b WHERE {}", self.bulk, self._holds("old"))),
+            unpack=self._unpack(holding, raw("<archiver loaded>")),
             late=self._late,
             match=all_of(same(column, "t", "old") for column in lookup),
-            image=image(self.columns, "t"),
-            old_image=image(self.columns, "old"),
             guards=join(guards, "\n"),
-            checks=join(self._unproven_checks(), "\n"),
             skipping=keys.SKIPPING,
-            writable=idents(self.writable),
-            new_values=idents(self.writable, "new"),
         )
-        session.run(
-            keys.trigger_function(function, body),
-            # Triggers fire by name, and this one must come before those that log its work.
-            sql(
-                "CREATE TRIGGER archiver_apply INSTEAD OF INSERT OR UPDATE OR DELETE ON {}"
-                " FOR EACH ROW EXECUTE FUNCTION {}()",
-                self.relation,
-                function,
-            ),
-        )
-
-    def _unproven_checks(self) -> Iterator[Sql]:
-        """As constraints on the late rows, NOT VALID checks would stop old batches unpacking."""
-        new = join(sql("new.{c} AS {c}", c=ident(column.name)) for column in self.columns)
-        for check in self.spec.like.checks:
-            if not check.valid:
-                condition = check.text.removeprefix("CHECK ").rpartition(")")[0] + ")"
-                yield load(
-                    "layouts/columnar_check", condition=raw(condition), name=check.name, new=new
-                )
 
     def remove(self, session: Session) -> int:
         holding = sql(
@@ -215,7 +205,7 @@ class Columnar(Layout):
             CHANGES,
             self._holds("c"),
         )
-        if session.execute(self._unpack(holding)).rowcount > BATCH_ROWS * 10:
+        if session.execute(self._unpack(holding, idents(self.writable))).rowcount > BATCH_ROWS * 10:
             session.execute(sql("ANALYZE {}", self._late))
         return super().remove(session)
 
@@ -235,8 +225,8 @@ class Columnar(Layout):
         return join([sql("{}::int8", fixed), *varying], " + ")
 
     def _bucket(self, ticks: Sql) -> Sql:
-        bucket = "width_bucket({ticks}, {edges}::{type}[])" if self._edges else "(0 + 0)"
-        return sql(bucket, ticks=ticks, edges=self._edges, type=self._ticks.type)
+        bucket = "width_bucket({ticks}, {edges}::{type}[])" if self.edges else "(0 + 0)"
+        return sql(bucket, ticks=ticks, edges=self.edges, type=self._ticks.type)
 
     def _holds(self, row: str) -> Sql:
         """Whether batch b may hold a given row."""
@@ -273,21 +263,20 @@ class Columnar(Layout):
             query, columns=join(map(unpacked, self.columns)), batches=batches, condition=condition
         )
 
-    def _unpack(self, batches: Sql) -> Sql:
+    def _unpack(self, batches: Sql, columns: Sql) -> Sql:
         """Move the rows of some batches, called b, to the table of late rows."""
         return sql(
             "WITH taken AS (DELETE FROM {batches} RETURNING b.*)"
-            " INSERT INTO {late} ({columns}) SELECT {values} FROM ({rows}) AS t",
+            " INSERT INTO {late} ({columns}) SELECT {columns} FROM ({rows}) AS t",
             batches=batches,
             late=self._late,
-            columns=idents(self.writable),
-            values=idents(self.writable, "t"),
+            columns=columns,
             rows=self._unpacked(ident("taken"), raw("true")),
         )
 
-    def _view(self, session: Session) -> Sql:
+    def create_packed_view(self, session: Session) -> None:
         """A time filter cannot pass through unnest, but it can rule out a bucket's whole branch."""
-        starts = self._ticks.time(sql("unnest({}::{}[])", self._edges, self._ticks.type))
+        starts = self._ticks.time(sql("unnest({}::{}[])", self.edges, self._ticks.type))
         times = session.column(sql("SELECT {}::text", starts))
         time = ident(self._time.name)
         branches = [
@@ -299,4 +288,7 @@ class Columnar(Layout):
             )
             for bucket, (start, end) in enumerate(zip([None, *times], [*times, None], strict=True))
         ]
-        return join([*branches, sql("SELECT * FROM {}", self._late)], " UNION ALL ")
+        session.run(
+            sql("CREATE OR REPLACE VIEW {} AS {}", self.packed, join(branches, " UNION ALL ")),
+            ddl.revoke_default_privileges(self.packed, self.packed.schema),
+        )

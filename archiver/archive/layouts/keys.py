@@ -2,7 +2,7 @@
 
 from archiver.archive.layouts.base import TableSpec
 from archiver.catalog.definition import Index
-from archiver.db.sql import Name, Sql, all_of, ident, idents, join, load, sql
+from archiver.db.sql import Sql, all_of, ident, idents, load, sql
 
 # postgres_fdw passes ON CONFLICT DO NOTHING on, but a trigger can see it only in the text.
 SKIPPING = sql(
@@ -21,7 +21,7 @@ def can_look_up(spec: TableSpec, key: Index) -> bool:
     )
 
 
-def guard(key: Index, name: str, bulk_rows: Sql) -> Sql:
+def guard(spec: TableSpec, key: Index, name: str, bulk_rows: Sql) -> Sql:
     """PL/pgSQL that refuses NEW if its key is among `bulk_rows`, a FROM item called t."""
     return load(
         "layouts/key_guard",
@@ -30,11 +30,6 @@ def guard(key: Index, name: str, bulk_rows: Sql) -> Sql:
         bulk_rows=bulk_rows,
         match=all_of(sql("t.{c} = new.{c}", c=ident(column)) for column in key.columns),
         skipping=SKIPPING,
-        name=name,
-        columns=", ".join(key.columns),
+        name=key.name or name,
+        columns=", ".join(column.known_as for column in spec.columns(key.columns)),
     )
-
-
-def trigger_function(name: Name, *body: Sql) -> Sql:
-    """The statement that makes a PL/pgSQL trigger function, which runs as our role."""
-    return load("layouts/trigger_function", name=name, body=join(body, "\n").as_string())

@@ -27,7 +27,7 @@ class Local(Layout):
             *ddl.create_table(self.relation, self.spec.like),
             ddl.alter(self.relation, "ADD CONSTRAINT {} CHECK ({})", ident(ddl.BOUNDS), bounds),
         )
-        self.add_checks(session, self.relation, valid=True)
+        self._add_checks(session, valid=True)
 
     def index(self, session: Session) -> None:
         wanted = list(self.spec.like.indexes)
@@ -39,7 +39,12 @@ class Local(Layout):
                 session.run(*ddl.create_index(self.relation, index, name))
 
     def open_for_writes(self, session: Session) -> None:
-        self.add_checks(session, self.relation, valid=False)
+        self._add_checks(session, valid=False)
+
+    def _add_checks(self, session: Session, *, valid: bool) -> None:
+        """Rows may break a NOT VALID check, so such checks go on after the load."""
+        checks = [check for check in self.spec.like.checks if check.valid == valid]
+        session.run(*ddl.add_checks(self.relation, checks))
 
 
 @contextmanager

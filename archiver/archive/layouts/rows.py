@@ -3,66 +3,60 @@
 from dataclasses import replace
 
 from archiver.archive.layouts import keys
-from archiver.archive.layouts.base import Layout
+from archiver.archive.layouts.archived import ArchivedLayout
 from archiver.catalog.definition import Index
 from archiver.db import Session
-from archiver.db.sql import Sql, ident, idents, raw, sql
+from archiver.db.sql import Sql, ident, idents, join, raw, sql
 from archiver.schema import ddl
 
 # NULL, which takes no space, in the rows that were loaded in bulk; true in later ones.
 LATE = "archiver_late"
 
 
-class Rows(Layout):
+class Rows(ArchivedLayout):
+    name = "rows"
+
     def create(self, session: Session) -> None:
         self.create_row_table(session, self.relation)
-        self.add_checks(session, self.relation, valid=True)
+        self.register(session)
 
     def index(self, session: Session) -> None:
         brin = self.brin(session)
         session.execute(ddl.build_index(self.relation, brin, self.relation.plus("_brin").name))
 
-    def open_for_writes(self, session: Session) -> None:
-        self.add_checks(session, self.relation, valid=False)
-        named = {self.relation.plus(f"_key{n}").name: key for n, key in enumerate(self.spec.keys)}
-        light = {n: key for n, key in named.items() if keys.can_look_up(self.spec, key)}
-        with session.transaction():
-            for name in named.keys() - light.keys():
-                full = replace(named[name].unnamed(), tablespace=None, replica_identity=False)
-                session.run(*ddl.create_index(self.relation, full, name))
-            if light:
-                session.run(*self._light_keys(light))
+    def _keys(self, *, light: bool) -> dict[str, Index]:
+        """By the name of its index. A light key has a btree over the late rows alone."""
+        named = {self.relation.plus(f"_key{n}").name: k for n, k in enumerate(self.spec.keys)}
+        return {name: k for name, k in named.items() if keys.can_look_up(self.spec, k) == light}
 
-    def _light_keys(self, light: dict[str, Index]) -> list[Sql]:
-        """A btree over the late rows alone, and a trigger that searches the others through BRIN."""
-        table, late, function = self.relation, ident(LATE), self.relation.plus("_write")
-        bulk_rows = sql("(SELECT * FROM {} WHERE {} IS NULL) AS t", table, late)
-        key_columns = sorted({column for key in light.values() for column in key.columns})
+    def add_keys(self, session: Session) -> None:
+        table, late = self.relation, ident(LATE)
+        for name, key in self._keys(light=False).items():
+            # As a bare index, a primary key does not stop a migration dropping a NOT NULL.
+            constraint = key.constraint if key.is_exclusion or not key.plain else None
+            full = replace(
+                key.unnamed(), constraint=constraint, tablespace=None, replica_identity=False
+            )
+            create = ddl.create_index(table, full, name)
+            session.run(*self.renames(table, back=True), *create, *self.renames(table))
+        if light := self._keys(light=True):
+            session.execute(ddl.alter(table, "ADD COLUMN {} boolean", late))
+        for name, key in light.items():
+            index = "CREATE UNIQUE INDEX {} ON {} ({}) WHERE {}"
+            session.execute(sql(index, ident(name), table, idents(key.columns), late))
+
+    def write_function(self) -> Sql | None:
+        """Searches the rows that were loaded in bulk for each light key, through BRIN."""
+        if not (light := self._keys(light=True)):
+            return None
+        bulk_rows = sql("(SELECT * FROM {} WHERE {} IS NULL) AS t", self.relation, ident(LATE))
+        guards = (keys.guard(self.spec, key, name, bulk_rows) for name, key in light.items())
+        columns = sorted({column for key in light.values() for column in key.columns})
         # A row that changes one of its keys leaves the bulk, and takes its other keys along.
         mark = sql(
             "IF TG_OP = 'INSERT' OR ROW({}) IS DISTINCT FROM ROW({}) THEN new.{} := true; END IF;",
-            idents(key_columns, "new"),
-            idents(key_columns, "old"),
-            late,
+            idents(columns, "new"),
+            idents(columns, "old"),
+            ident(LATE),
         )
-        guards = (keys.guard(key, key.name or name, bulk_rows) for name, key in light.items())
-        return [
-            ddl.alter(table, "ADD COLUMN {} boolean", late),
-            *(
-                sql(
-                    "CREATE UNIQUE INDEX {name} ON {table} ({columns}) WHERE {late}",
-                    name=ident(name),
-                    table=table,
-                    columns=idents(key.columns),
-                    late=late,
-                )
-                for name, key in light.items()
-            ),
-            keys.trigger_function(function, raw("BEGIN"), *guards, mark, raw("RETURN new; END")),
-            sql(
-                "CREATE TRIGGER archiver_keys BEFORE INSERT OR UPDATE ON {}"
-                " FOR EACH ROW EXECUTE FUNCTION {}()",
-                table,
-                function,
-            ),
-        ]
+        return join([raw("BEGIN"), *guards, mark, raw("RETURN new; END")], "\n")
