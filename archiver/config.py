@@ -89,6 +89,14 @@ def _columns(value: object) -> object:
     return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
 
 
+def _kept_indexes(value: object) -> object:
+    if isinstance(value, bool):
+        return value
+    if isinstance(value, list | tuple) and all(isinstance(name, str) and name for name in value):
+        return tuple(value)
+    raise ValueError(f'expected true, false or a list such as ["readings_time_idx"], not {value!r}')
+
+
 Word = Annotated[T, _text(lambda text: text.strip().lower())]
 Dsn = Annotated[str, AfterValidator(lambda dsn: check_dsn(dsn.strip())), Field(repr=False)]
 Age = Annotated[relativedelta | None, _text(_age)]
@@ -125,6 +133,8 @@ class TableConfig(Section):
     archive: str | None = None
     layout: Word[LayoutName | None] = None
     cluster: Word[Literal["auto", "always"]] = "auto"
+    tablespace: Annotated[str, Field(pattern=r"\S")] | None = None
+    keep_indexes: Annotated[bool | tuple[str, ...] | None, BeforeValidator(_kept_indexes)] = None
     sort_on: Word[Literal["primary", "archive"]] = "primary"
     rate_limit: Annotated[int | None, _text(parse_rate)] = None
     keep_source: Seconds = 0
@@ -137,6 +147,18 @@ class TableConfig(Section):
     @property
     def thins(self) -> bool:
         return self.dedupe or self.discard_where is not None
+
+    def keeps_index(self, *names: str, archived: bool) -> bool:
+        """Whether a sorted partition keeps, beside BRIN, an index that it could do without.
+
+        `names` are the index's own name and that of the parent's index, if it has one. Unless
+        `keep_indexes` says otherwise, indexes are kept only in the `tablespace`.
+        """
+        if isinstance(self.keep_indexes, tuple):
+            return any(name in self.keep_indexes for name in names)
+        if self.keep_indexes is None:
+            return self.tablespace is not None and not archived
+        return self.keep_indexes
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
