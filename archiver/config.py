@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import tomllib
+import unicodedata
 from collections.abc import Callable
 from itertools import combinations
 from pathlib import Path
@@ -227,7 +228,11 @@ def load(path: Path | None = None) -> Config:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise ConfigError(f"{path} is over the limit of 1 MiB", hint="is it the right file?")
-        return Config.model_validate(tomllib.loads(content.decode("utf-8-sig")))
+        text = content.decode("utf-8-sig")
+        document = tomllib.loads(text)
+        if _has_nul(document):  # libpq would silently cut a name or a DSN short there
+            raise ConfigError(f"{path} has a NUL character in a name or a value", hint="remove it")
+        return Config.model_validate(document)
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -235,12 +240,37 @@ def load(path: Path | None = None) -> Config:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ConfigError(
             f"{path} is not valid TOML: {error}",
-            hint='write each key once, as key = "value", with straight quotes',
+            hint=_odd_character(text, str(error))
+            or 'write each key once, as key = "value", with straight quotes',
         ) from None
     except ValidationError as error:
         # A misspelt key is also a missing one; the misspelling is the news.
         problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         raise _explain(path, dict(problems[0])) from None
+
+
+def _has_nul(value: object) -> bool:
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    return any(map(_has_nul, value)) if isinstance(value, list) else "\0" in str(value)
+
+
+def _odd_character(text: str, complaint: str) -> str:
+    """Name the character that the parser stopped at, if it is invisible or looks like another.
+
+    The line itself is not shown, since it may hold a password.
+    """
+    place = re.search(r"line (\d+), column (\d+)", complaint)
+    if place is None:
+        return ""
+    line, column = text.replace("\r\n", "\n").split("\n")[int(place[1]) - 1], int(place[2])
+    found = line[column - 1 : column]
+    if found == "\r":
+        return "its lines end in CR alone; save it with LF or CRLF"
+    if found.isascii() and found.isprintable():
+        return ""
+    name = unicodedata.name(found, "a control character")
+    return f"the character there is U+{ord(found):04X}, {name}; retype it"
 
 
 def _explain(path: Path, problem: dict[str, Any]) -> ConfigError:
