@@ -64,7 +64,8 @@ class Context:
                 dsn = self.config.primary.dsn
             else:
                 dsn = self.config.archives[self.config.archive_name(server)].dsn
-            session = Session(server, dsn, self.config.primary.lock_patience, for_tables=True)
+            patience = self.config.primary.lock_patience
+            session = Session(server, dsn, patience, for_tables=server is PRIMARY)
             session.interrupted = self._interrupted.is_set()
             self._sessions[server, purpose] = session
         return self._sessions[server, purpose]

@@ -8,6 +8,10 @@ But a function in an index or a check may use a name without its schema, and eve
 of that table then fails on the bare path. In a database that has such a function, a session adds
 the schemas that are safe (see sql/catalog/function_path.sql), and goes back to the bare path for
 each query that prints names.
+
+Sessions on an archive stay bare, as those of postgres_fdw are. So an index or a generated column
+that would fail the application there fails the move instead. Checks get their path from `attach`,
+in sql/routines/archive/build.sql.
 """
 
 import re

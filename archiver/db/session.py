@@ -116,7 +116,7 @@ class Session:
             raise ArchiverError(f"{self.label} is older than PostgreSQL 15", hint="upgrade it")
         connection.execute(load("session", lock_timeout=f"{max(self._lock_timeout, 5):.0f}s"))
         if self._for_tables:
-            path = load("catalog/function_path", unused_too=self.server is not PRIMARY)
+            path = load("catalog/function_path", unused_too=False)
             choose = sql("SELECT set_config('search_path', ({}), false)", path)
             self._path = connection.execute(choose).fetchall()[0][0]
 

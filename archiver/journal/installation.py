@@ -66,8 +66,13 @@ def migrations(server: ServerId, namespace: str, current: int) -> list[Sql]:
         *(path for name, path in _files("migrations", side) if int(name[:3]) > current),
         *(path for _, path in _files("routines", side)),
     ]
+    parts = {
+        "schema": ident(schema),
+        "namespace": namespace,
+        "function_path": load("catalog/function_path", unused_too=True),
+    }
     return [
-        *(load(path, schema=ident(schema), namespace=namespace) for path in paths),
+        *(load(path, **parts) for path in paths),
         sql("UPDATE {} SET version = {}", Name(schema, "installation"), VERSION),
     ]
 

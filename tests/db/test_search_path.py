@@ -1,5 +1,8 @@
 """Functions in indexes and checks that use names without a schema."""
 
+import pytest
+from psycopg.errors import CheckViolation
+
 from tests.support.site import JANUARY, day
 
 FUNCTIONS = """
@@ -22,6 +25,11 @@ def test_the_whole_life_of_such_a_table(site, layout):
     site.night(day("2018-02-15"))
     assert "2018-05" in site.tiers()
     site.run("move", "2018-01")
+    site.sql(f"INSERT INTO history VALUES (1, {JANUARY}, 0, 0, 'late')")
+    with pytest.raises(CheckViolation):
+        site.sql(f"INSERT INTO history VALUES (2, {JANUARY}, 0, 0, U&'l\\00E4te')")
+    with pytest.raises(CheckViolation):  # which only the archive can find
+        site.sql("ALTER TABLE history ADD CHECK (plain(note) <> 'late')")
     before = site.rows()
     site.run("verify")
     site.run("restore", "2018-01")
@@ -49,3 +57,15 @@ def test_a_schema_is_searched_only_if_no_stranger_can_write_to_it(site):
     site.sql("DROP FUNCTION theirs", user="visitor")
     site.run("partition", "history", "--key", "clock")
     assert site.rows() == before
+
+
+def test_what_would_fail_the_link_fails_the_move(site):
+    site.history()
+    site.sql(f"""{FUNCTIONS};
+        ALTER TABLE history ADD ok boolean GENERATED ALWAYS AS (is_plain(ns::text)) STORED""")
+    site.on_archive(FUNCTIONS)
+    site.init()
+    assert "ALTER FUNCTION" in site.run("move", "2018-01", code=1).err
+    site.on_archive("ALTER FUNCTION is_plain SET search_path = public")
+    site.run("move", "2018-01")
+    assert site.sql(f"INSERT INTO history VALUES (1, {JANUARY}, 0, 0) RETURNING ok") == [(True,)]

@@ -203,6 +203,7 @@ DECLARE
     broken bigint;
 BEGIN
     FOR test IN SELECT * FROM jsonb_to_recordset(new.tests) AS (query text, code text, violation text) LOOP
+        PERFORM set_config('search_path', {schema}.function_path(), true);
         BEGIN
             EXECUTE test.query;
             GET DIAGNOSTICS broken = ROW_COUNT;
