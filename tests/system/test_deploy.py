@@ -164,9 +164,28 @@ def test_the_scheduled_commands_work(site, file):
     assert site.status()["last_run"]["errors"] == []
 
 
-def test_the_alerts_use_metrics_that_exist(site):
+def test_the_textfile_has_the_metrics_that_the_alerts_use(site):
     site.archived()
-    metrics = site.run("status", "--format", "prometheus").out
+    *_, script, path = (DEPLOY / "archiver-metrics.cron").read_text().split()
+    folder = site.folder / "textfiles"
+    folder.mkdir()
+
+    def collect():
+        environment = os.environ | {
+            "ARCHIVER_CONFIG": site.write_config()[1],
+            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+            "PYTHONPATH": str(ROOT),
+        }
+        return subprocess.call([DEPLOY / script, folder / Path(path).name], env=environment)
+
+    assert collect() == 0
+    [file] = folder.iterdir()
+    assert (file.suffix, file.stat().st_mode & 0o777) == (".prom", 0o644)
+    metrics = file.read_text()
+    site.settings["primary"]["dsn"] += " password=wrong"
+    assert collect() == 1
+    assert list(folder.iterdir()) == []
+
     [group] = yaml.safe_load((DEPLOY / "alerts.yml").read_text())["groups"]
     used = {name for rule in group["rules"] for name in re.findall(r"archiver_\w+", rule["expr"])}
     assert len(used) == 5
