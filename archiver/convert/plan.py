@@ -8,7 +8,7 @@ from archiver.db.sql import Name, fingerprint, ident, sql
 from archiver.errors import ArchiverError, ConfigError
 from archiver.journal.log import Log
 from archiver.periods import Calendar
-from archiver.schema import obstacles
+from archiver.schema import obstacles, statements
 from archiver.schema.obstacles import Obstacle
 from archiver.tables.model import ConfiguredTable
 from archiver.tables.observe import occupied, partition_key
@@ -63,6 +63,7 @@ def examine(context: Context, found: ConfiguredTable, column: str) -> Plan:
         )
     key = partition_key(source, column, config)
     in_the_way = obstacles.find(context.primary, found.name, None, OBSTACLES)
+    in_the_way += statements.changing_by_ctid(context.primary, found.name)
     for index in source.indexes:
         if index.is_exclusion or (index.unique and column not in index.columns):
             in_the_way.append(

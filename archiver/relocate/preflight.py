@@ -22,6 +22,7 @@ from archiver.relocate.job import Job, Origin, Request
 from archiver.schema import obstacles, partitions
 from archiver.schema.exchange import staged_name
 from archiver.schema.obstacles import Obstacle
+from archiver.schema.statements import sampling
 from archiver.tables.model import Bounds, Table
 
 MAX_SERIES_BYTES = 2000
@@ -115,6 +116,8 @@ def _archived_layout(
 
 def _archive_obstacles(context: Context, job: Job) -> Iterator[ArchiverError]:
     if job.target.server is not PRIMARY:
+        if job.partition.is_local:
+            yield from sampling(context.primary, job.table.name)
         archive = context.session(job.target.server)
         theirs, ours = servers.facts(archive), servers.facts(context.primary)
         yield from obstacles.of_types(job.types)

@@ -13,6 +13,7 @@ from archiver.journal import store
 from archiver.journal.records import MovedKeys
 from archiver.schema import ddl, exchange, obstacles, partitions
 from archiver.schema.obstacles import Obstacle
+from archiver.schema.statements import naming_a_conflict
 from archiver.tables.model import Partition, Table
 from archiver.tables.observe import observe
 
@@ -36,6 +37,8 @@ def move_down_statements(context: Context, table: Table) -> list[Sql]:
         *obstacles.find(context.primary, table.name, None, _OBSTACLES),
         *(error for p in local if p.detaching for error in obstacles.of_state(table, p)),
     ]
+    if any(index.enforces for index in indexes):
+        in_the_way += naming_a_conflict(context.primary, table.name)
     needing = context.primary.value(load("setup/publication_needing_key", parent=table.name.quoted))
     if needing and any(index.is_primary_key or index.replica_identity for index in indexes):
         in_the_way.append(

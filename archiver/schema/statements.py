@@ -1,0 +1,79 @@
+"""Statements that PostgreSQL would answer differently after our work.
+
+Nothing can stop one as it runs, so they are looked for where the server keeps SQL text.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from archiver.db import DatabaseError, Session
+from archiver.db.sql import Name, load, raw, sql
+from archiver.errors import ArchiverError
+
+_COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.DOTALL)
+
+
+def changing_by_ctid(session: Session, table: Name) -> Iterator[ArchiverError]:
+    """Those that change rows by ctid alone, which in a partitioned table names one in each."""
+    change = rf"\b(delete\s+from|update)\s+{_mention(table)}"
+    texts = [*_stored(session, table, "ctid"), *_seen(session, "ctid")]
+    for place in _places(texts, rf"(?!.*\btableoid\b).*{change}.*\bwhere\b.*\bctid\b"):
+        yield ArchiverError(
+            f"{place} changes its rows by ctid, and would then hit a row in every partition",
+            hint="compare (tableoid, ctid) instead; pg_stat_statements_reset() forgets old queries",
+        )
+
+
+def naming_a_conflict(session: Session, table: Name) -> Iterator[ArchiverError]:
+    """Those with an ON CONFLICT that needs the key to be on the parent."""
+    pattern = rf".*\binsert\s+into\s+{_mention(table)}.*\bon\s+conflict\s*(\(|on\s)"
+    texts = [*_stored(session, table, "conflict"), *_seen(session, "conflict")]
+    for place in _places(texts, pattern):
+        yield ArchiverError(
+            f"{place} names a key in ON CONFLICT, and would fail without it",
+            hint="use ON CONFLICT DO NOTHING; pg_stat_statements_reset() forgets old queries",
+        )
+
+
+def sampling(session: Session, table: Name) -> Iterator[ArchiverError]:
+    """Those that take a sample, which of a foreign partition is every row."""
+    pattern = rf".*{_mention(table)}(\s+as)?(\s+\S+)?\s+tablesample\b"
+    for place in _places(_stored(session, table, "tablesample"), pattern):
+        yield ArchiverError(
+            f"{place} uses TABLESAMPLE, which would return every archived row",
+            hint="sample with WHERE random() < FRACTION instead",
+        )
+
+
+def _mention(table: Name) -> str:
+    return rf'(?<![\w."])("?{re.escape(table.schema)}"?\.)?"?{re.escape(table.name)}"?(?![\w"])'
+
+
+def _places(texts: list[tuple[str, str]], pattern: str) -> list[str]:
+    """Where one statement of a text matches."""
+    matches = re.compile(pattern, re.IGNORECASE | re.DOTALL).match
+    found = {
+        place for place, text in texts if any(map(matches, _COMMENT.sub(" ", text).split(";")))
+    }
+    return sorted(found)
+
+
+def _stored(session: Session, table: Name, word: str) -> list[tuple[str, str]]:
+    return session.rows(load("schema/stored_statements", table=table.quoted, word=word))
+
+
+def _seen(session: Session, word: str) -> list[tuple[str, str]]:
+    """What pg_stat_statements has recorded, if it is there and we may read it."""
+    schema = session.value(
+        "SELECT extnamespace::regnamespace::text FROM pg_extension"
+        " WHERE extname = 'pg_stat_statements'"
+    )
+    query = (
+        "SELECT 'query ' || queryid || ' in pg_stat_statements', query FROM {}.pg_stat_statements"
+        " JOIN pg_database d ON d.oid = dbid WHERE datname = current_database() AND query ~* {}"
+    )
+    if schema:
+        with suppress(DatabaseError):
+            return session.rows(sql(query, raw(schema), word))
+    return []
