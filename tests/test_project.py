@@ -23,6 +23,7 @@ LAYERS = [
     "actions",
     "health",
     "convert",
+    "trash",
     "carve",
     "relocate",
     "changes",

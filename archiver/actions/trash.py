@@ -1,25 +1,27 @@
-"""Dropping partitions that are past drop_after, by way of the trash if they are archived."""
+"""Dropping partitions that are past drop_after, by way of the trash."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 
 from archiver.actions.base import Action, Night
+from archiver.actions.outage import BringOnline
 from archiver.archive import parking
 from archiver.archive.inventory import drop_archived
-from archiver.catalog.definition import describe, exists
-from archiver.db import Context
+from archiver.carve.periods import giving_back
+from archiver.catalog.definition import describe
+from archiver.db import Context, clocks
 from archiver.db.locks import run_with_locks
-from archiver.db.sql import Name, sql
-from archiver.errors import ArchiverError
 from archiver.journal import installation, store
-from archiver.journal.records import ArchivedTable
-from archiver.schema import ddl, exchange, obstacles
+from archiver.journal.records import ArchivedTable, TrashedTable
+from archiver.schema import exchange, obstacles
 from archiver.tables.model import Table
+from archiver.tables.observe import observe
+from archiver.trash import local, undrop
 
 
 class Drop(Action):
-    """Take a partition out of its table."""
+    """Take a partition out of its table, and put it in the trash."""
 
     verb, done, priority = "drop", "dropped {}", 110
     reported_if_overdue = True
@@ -30,6 +32,7 @@ class Drop(Action):
             yield cls(night.table, partition.span, "past drop_after")
 
     def check(self, context: Context, table: Table) -> None:
+        clocks.require_agreement(context)
         name = table.at(self.span).name
         in_the_way = obstacles.find(context.primary, name, table.name, obstacles.WHEN_DETACHING)
         obstacles.refuse(f"drop {self.label}", in_the_way)
@@ -37,28 +40,34 @@ class Drop(Action):
             installation.open_archive(context, self.archived.archive)
 
     def execute(self, context: Context, table: Table) -> str:
-        name = table.at(self.span).name
-        if archived := table.at(self.span).archived:
-            until = context.now + timedelta(seconds=table.config.keep_trash)
-            foreign = describe(context.primary, name)
+        primary, partition = context.primary, table.at(self.span)
+        until = context.now + timedelta(seconds=table.config.keep_trash)
+        if archived := partition.archived:
+            foreign = describe(primary, partition.name)
             statements = parking.park(table, foreign, archived, state="trash", purge_at=until)
-            note = f"`archiver undrop` can put it back until {until:%Y-%m-%d %H:%M} UTC"
         else:
-            statements, note = [ddl.detach(table.name, name), sql("DROP TABLE {}", name)], ""
-        locked = exchange.locked_with(table, name)
-        run_with_locks(context, f"dropping {self.label}", locked, *statements)
-        return note
+            statements = list(local.discard(primary, table, partition, until))
+        with giving_back(context, table, self.span) as (others, cover):
+            locked = exchange.locked_with(table, partition.name, *others)
+            run_with_locks(context, f"dropping {self.label}", locked, *statements, *cover)
+        return f"`archiver undrop` can put it back until {until:%Y-%m-%d %H:%M} UTC"
 
 
 @dataclass(frozen=True, kw_only=True)
 class OnTrash(Action):
     """An action on something that has been dropped."""
 
-    trashed: ArchivedTable
+    trashed: ArchivedTable | TrashedTable
 
     @property
-    def archived(self) -> ArchivedTable:
-        return self.trashed
+    def archived(self) -> ArchivedTable | None:
+        return self.trashed if isinstance(self.trashed, ArchivedTable) else None
+
+    @property
+    def bytes(self) -> int:
+        return (
+            (self.trashed.bytes or 0) if isinstance(self.trashed, TrashedTable) else super().bytes
+        )
 
 
 class Purge(OnTrash):
@@ -69,39 +78,42 @@ class Purge(OnTrash):
 
     @classmethod
     def due(cls, night: Night) -> Iterator[Action]:
-        for trashed in night.table.trash:
-            if trashed.purge_at and trashed.purge_at <= night.now:
-                span = night.table.span(trashed.bound)
-                yield cls(night.table, span, "its time in the trash is over", trashed=trashed)
+        table = night.table
+        for trashed in table.trash:
+            span, is_over = (
+                table.span(trashed.bound),
+                trashed.purge_at and trashed.purge_at <= night.now,
+            )
+            if is_over and night.is_past(span, table.config.drop_after):
+                yield cls(table, span, "its time in the trash is over", trashed=trashed)
+
+    def check(self, context: Context, table: Table) -> None:
+        clocks.require_agreement(context)
 
     def execute(self, context: Context, table: Table) -> str:
-        drop_archived(context, self.trashed.location(installation.namespace(context)))
-        context.primary.execute(store.COPIES.delete(id=self.trashed.id))
+        if isinstance(self.trashed, TrashedTable):
+            local.purge(context, self.trashed)
+        else:
+            drop_archived(context, self.trashed.location(installation.namespace(context)))
+            context.primary.execute(store.COPIES.delete(id=self.trashed.id))
         return ""
 
 
 class Undrop(OnTrash):
-    """Make it a partition again."""
+    """Make it a partition again, with the rows that have arrived for its period since."""
 
     verb, done = "undrop", "put {} back"
 
     def check(self, context: Context, table: Table) -> None:
-        for partition in table.partitions:
-            if partition.span.overlaps(self.span):
-                raise ArchiverError(
-                    f"cannot put {self.label} back: {partition.name} has taken its place",
-                    hint="detach that partition first",
-                )
+        undrop.check(context, table, self.trashed)
 
     def execute(self, context: Context, table: Table) -> str:
-        primary = context.primary
-        like = store.saved_definition(primary, self.trashed, "parked").definition
-        if exists(primary, like.name):
-            free = Name(like.name.schema, ddl.free_name(primary, like.name, "_"))
-            like = replace(like, name=free, triggers=())
-        statements = parking.unpark(context, table, self.trashed, like)
-        doing = f"putting {self.label} back"
-        run_with_locks(context, doing, exchange.locked_with(table), *statements)
+        if isinstance(self.trashed, TrashedTable):
+            notes = [undrop.from_local(context, table, self.trashed)]
+        else:
+            undrop.as_offline(context, table, self.trashed)
+            table = observe(context, table.configured)
+            notes = [BringOnline(table, self.span).execute(context, table)]
         if table.calendar.is_past(self.span, table.config.drop_after, context.now):
-            return "the next `archiver run` drops it again unless drop_after is raised"
-        return ""
+            notes.append("the next `archiver run` drops it again unless drop_after is raised")
+        return "; ".join(filter(None, notes))

@@ -13,7 +13,7 @@ from archiver.commands.undrop import undrop
 @options.table
 @options.dry_run
 def command(**given: Any) -> int:
-    """Put back archived partitions that drop_after sent to the trash.
+    """Put back partitions that drop_after sent to the trash.
 
     \b
     Example:

@@ -8,7 +8,7 @@ from archiver.archive.overview import TableState, observe_all
 from archiver.db import Context, with_primary
 from archiver.db.locks import holder
 from archiver.errors import ArchiverError
-from archiver.health import archives, grants, migrations, partitions, runs, zabbix
+from archiver.health import archives, grants, migrations, partitions, runs, trash, zabbix
 from archiver.health.finding import Finding, warning
 from archiver.journal import installation, store
 from archiver.tables.observe import configured
@@ -33,6 +33,8 @@ def _findings(context: Context) -> Iterator[Finding]:
         yield from partitions.findings(observed, context.now, in_use=in_use)
         yield from _overdue(context, observed)
         yield from grants.wider_than_parent(context.primary, observed.table)
+        yield from trash.no_longer_expired(observed.table, context.now)
+    yield from trash.disagreeing_clocks(context)
     yield from grants.owners_backup(context.primary)
     for table in context.primary.rows(
         "SELECT source::oid, source::text AS name FROM archiver.conversions"

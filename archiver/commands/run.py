@@ -12,6 +12,7 @@ from archiver.catalog import servers
 from archiver.db import Context
 from archiver.db.sql import Name, load
 from archiver.errors import ArchiverError, DamageError
+from archiver.health.trash import no_longer_expired
 from archiver.journal import installation, store
 from archiver.report import plural
 from archiver.tables.observe import configured, strays
@@ -43,6 +44,9 @@ def run(
             count = sum(len(observed.table.partitions) for observed in overview.tables)
             context.report.result(f"nothing to do for {plural(count, 'partition')}")
         _mention_strays(context, overview, {action.table.name for action in planned})
+        for observed in overview.tables:
+            for kept in no_longer_expired(observed.table, context.now):
+                context.report.warning(f"{kept.message}; {kept.remedy}")
         if not dry_run:
             runner.report_sizes()
             _record(context, runner)

@@ -1,6 +1,6 @@
 """`status`: every partition's tier, rows and bytes. The fields are those of the JSON format."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from archiver.archive import sizes
@@ -10,7 +10,7 @@ from archiver.convert.leftovers import leftovers
 from archiver.db import Context
 from archiver.errors import ArchiverError
 from archiver.journal import installation, store
-from archiver.journal.records import ArchivedTable, Run
+from archiver.journal.records import ArchivedTable, Run, TrashedTable
 from archiver.periods import BEGINNING, END, Span
 from archiver.tables.model import Partition, Table
 from archiver.tables.observe import configured
@@ -63,7 +63,7 @@ def status(
         archived
         for observed in overview.tables
         for archived in (*(p.archived for p in observed.table.partitions), *observed.table.trash)
-        if archived
+        if isinstance(archived, ArchivedTable)
     ]
     measured = sizes.measure(context, copies, overview.inventories, again=measure)
     warnings = [error.message for error in overview.closed.values()]
@@ -101,8 +101,10 @@ def _table(context: Context, observed: TableState, measured: dict[str, Size]) ->
         )
 
     partitions = [
-        on_archive(archived.name, table.span(archived.bound), "trash", archived)
-        for archived in table.trash
+        on_archive(trashed.name, table.span(trashed.bound), "trash", trashed)
+        if isinstance(trashed, ArchivedTable)
+        else _in_local_trash(table, trashed)
+        for trashed in sorted(table.trash, key=lambda trashed: table.span(trashed.bound))
     ]
     partitions += [
         on_archive(str(p.name), p.span, p.tier, p.archived)
@@ -130,6 +132,11 @@ def _not_archived(table: Table, partition: Partition) -> PartitionStatus:
         bytes_source="apparent" if local else None,
         original_bytes=None,
     )
+
+
+def _in_local_trash(table: Table, trashed: TrashedTable) -> PartitionStatus:
+    like = Partition(trashed.relation, trashed.bound, table.span(trashed.bound))
+    return replace(_not_archived(table, like), tier="trash", rows=None, bytes=trashed.bytes)
 
 
 def _limits(span: Span) -> tuple[datetime | None, datetime | None]:

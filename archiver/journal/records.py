@@ -50,6 +50,20 @@ class ArchivedTable:
 
 
 @dataclass(frozen=True)
+class TrashedTable:
+    """A local partition that has been dropped."""
+
+    id: str
+    bound: str
+    purge_at: datetime
+    bytes: int | None = None  # None if its table has been dropped by hand
+
+    @property
+    def relation(self) -> Name:
+        return Name("archiver", f"trash_{self.id}")
+
+
+@dataclass(frozen=True)
 class SavedDefinition:
     """A relation that no longer exists, and what the parent's columns were called then."""
 

@@ -10,7 +10,14 @@ from archiver.db import Session
 from archiver.db.sql import Name, Sql, all_of, ident, idents, join, raw, sql
 from archiver.journal import documents
 from archiver.journal.installation import SCHEMA
-from archiver.journal.records import ArchivedTable, Attempt, Conversion, Run, SavedDefinition
+from archiver.journal.records import (
+    ArchivedTable,
+    Attempt,
+    Conversion,
+    Run,
+    SavedDefinition,
+    TrashedTable,
+)
 
 T = TypeVar("T")
 
@@ -79,6 +86,13 @@ CONVERSIONS = RecordTable(
     "conversions", Conversion, "id, fingerprint, blocks, next_block, rows, checksum"
 )
 RUNS = RecordTable("runs", Run, "started_at, finished_at, actions, errors, next_xids")
+TRASH = RecordTable(
+    "trash",
+    TrashedTable,
+    "id, bound, purge_at, (SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class"
+    " WHERE relnamespace = 'archiver'::regnamespace AND starts_with(relname, 'trash_' || id))"
+    " AS bytes",
+)
 MOVED_KEYS = JournalTable("moved_keys")
 FROZEN = JournalTable("frozen")
 

@@ -10,7 +10,7 @@ from archiver.catalog.definition import ColumnNames, Definition, Index
 from archiver.config import TableConfig
 from archiver.db.sql import Name, Sql, all_of, ident, sql
 from archiver.errors import ArchiverError
-from archiver.journal.records import ArchivedTable, Attempt
+from archiver.journal.records import ArchivedTable, Attempt, TrashedTable
 from archiver.periods import BEGINNING, END, Calendar, Key, Span
 
 # "offline" is an archived partition's local stand-in, "foreign" someone else's foreign table.
@@ -118,7 +118,7 @@ class Table:
     partitions: tuple[Partition, ...]  # oldest first, without the default and the catch-alls
     default: Partition | None = None
     moved_keys: tuple[Index, ...] = ()
-    trash: tuple[ArchivedTable, ...] = ()
+    trash: tuple[ArchivedTable | TrashedTable, ...] = ()
     attempts: tuple[Attempt, ...] = ()
     # Ranges below, between and above the partitions, which do the job of a default partition.
     catch_alls: tuple[Partition, ...] = ()

@@ -126,7 +126,10 @@ def observe(context: Context, found: ConfiguredTable) -> Table:
         tuple(partitions),
         default=next((p for p in children if p.bound == "DEFAULT"), None),
         moved_keys=tuple(follow_renames(moved.indexes, moved.names.now(names))) if moved else (),
-        trash=tuple(archived for archived in copies if archived.state == "trash"),
+        trash=(
+            *(archived for archived in copies if archived.state == "trash"),
+            *(t for t in store.TRASH.read(session, parent=found.name) if t.bytes is not None),
+        ),
         attempts=tuple(store.ATTEMPTS.read(session, parent=found.name)),
         catch_alls=tuple(p for p in ranges if p.is_catch_all),
         column_names=names,

@@ -87,4 +87,5 @@ def test_after_two_dead_years_the_present_comes_first(site):
     site.configure(drop_after="3 months", premake=1)
     site.init()
     assert site.night(day("2020-02-10")).startswith("created public.history 2020-02")
-    assert list(site.tiers()) == ["2019-11", "2019-12", "2020-01", "2020-02", "2020-03"]
+    kept = [period for period, tier in site.tiers().items() if tier != "trash"]
+    assert kept == ["2019-11", "2019-12", "2020-01", "2020-02", "2020-03"]

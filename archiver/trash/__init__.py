@@ -1,0 +1,1 @@
+"""The trash: putting partitions in it, and bringing them back."""
