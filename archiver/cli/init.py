@@ -4,25 +4,16 @@ from typing import Any
 
 import click
 
-from archiver import config
 from archiver.cli import options
 from archiver.commands.init import InitOptions, init
 from archiver.errors import ConfigError
 
-_DSN = options.Parsed("dsn", config.check_dsn)
-
 
 @click.command("init")
-@click.option(
-    "--primary-admin",
-    type=_DSN,
-    envvar="ARCHIVER_PRIMARY_ADMIN",
-    show_envvar=True,
-    help="A stronger login on the primary.",
-)
+@options.primary_admin
 @click.option(
     "--archive-admin",
-    type=_DSN,
+    type=options.DSN,
     envvar="ARCHIVER_ARCHIVE_ADMIN",
     show_envvar=True,
     help="A stronger login on the archive.",

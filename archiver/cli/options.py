@@ -21,6 +21,8 @@ from archiver.report import Reporter
 class Parsed(click.ParamType):  # type: ignore[type-arg]
     """A value that is read as it is in the configuration file."""
 
+    envvar_list_splitter = "\n"  # a DSN has spaces
+
     def __init__(self, name: str, parse: Callable[[str], object]) -> None:
         self.name = name
         self._parse = parse
@@ -35,6 +37,7 @@ class Parsed(click.ParamType):  # type: ignore[type-arg]
 
 
 PERIOD = Parsed("period", Period.parse)
+DSN = Parsed("dsn", config.check_dsn)
 
 period = click.argument("period", type=PERIOD)
 dry_run = click.option(
@@ -47,6 +50,13 @@ layout = click.option(
     "--layout",
     type=click.Choice(["rows", "columnar"], case_sensitive=False),
     help="How to store it on the archive, whatever is configured.",
+)
+primary_admin = click.option(
+    "--primary-admin",
+    type=DSN,
+    envvar="ARCHIVER_PRIMARY_ADMIN",
+    show_envvar=True,
+    help="A stronger login on the primary.",
 )
 accept_damage = click.option(
     "--accept-damage",

@@ -1,22 +1,20 @@
 """`init`: prepare the primary and every archive. Each step is taken only if it is needed."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
-from psycopg.conninfo import make_conninfo
-
 from archiver.archive.upgrade import upgrade_reachable
 from archiver.catalog import servers
-from archiver.db import PRIMARY, Context, Session
+from archiver.db import PRIMARY, Context
 from archiver.db.locks import claiming_table
 from archiver.db.sql import fingerprint, ident, join, load, raw, sql
-from archiver.errors import ArchiverError
 from archiver.journal import backups, installation
 from archiver.journal.installation import SCHEMA
 from archiver.schema import obstacles
 from archiver.schema.obstacles import Obstacle
 from archiver.setup import keys, link
+from archiver.setup.admin import open_script
 from archiver.setup.event_trigger import plan_event_trigger
 from archiver.setup.script import Script
 from archiver.tables.model import ConfiguredTable
@@ -42,9 +40,10 @@ def init(context: Context, options: InitOptions) -> None:
         archives = [context.config.archive_name(options.only_archive)]
     with ExitStack() as stack:
         # Every server is reached and examined before any is changed.
-        primary = _script(stack, context.primary, options.primary_admin)
+        primary = open_script(stack, context.primary, options.primary_admin)
         remotes = {
-            name: _script(stack, context.session(name), options.archive_admin) for name in archives
+            name: open_script(stack, context.session(name), options.archive_admin)
+            for name in archives
         }
         tables, errors = configured(context)
         if errors:
@@ -68,23 +67,6 @@ def init(context: Context, options: InitOptions) -> None:
         _prepare_table(context, found, options)
 
 
-def _script(stack: ExitStack, own: Session, admin_dsn: str | None) -> Script:
-    """The admin works in our database, whichever one its DSN names."""
-    if installation.is_standby(own):
-        raise ArchiverError(f"{own.label} is a standby", hint="run this against its leader")
-    if admin_dsn is None:
-        return Script(own, own)
-    dsn = make_conninfo(admin_dsn, dbname=own.value("SELECT current_database()"))
-    admin = stack.enter_context(closing(Session(own.server, dsn)))
-    which = "SELECT system_identifier FROM pg_control_system()"
-    if admin.value(which) != own.value(which):
-        raise ArchiverError(
-            f"the admin DSN leads to another server than {own.label}",
-            hint="correct it; with several archives, set up one at a time with --archive NAME",
-        )
-    return Script(own, admin)
-
-
 def _plan_common(script: Script, schema: str) -> Any:
     have = script.own.row(load("setup/privileges", schema=schema))
     if have.publishes_all:
@@ -94,6 +76,10 @@ def _plan_common(script: Script, schema: str) -> Any:
     role = ident(script.role)
     if not have.has_schema:
         script.add_admin(sql("CREATE SCHEMA {}", ident(schema)))
+        script.add_admin(
+            sql("ALTER SCHEMA {} OWNER TO {}", ident(schema), role),
+            if_refused=f"{script.role} cannot own schema {schema}, so `uninstall` needs an admin",
+        )
     if not have.owns_schema:
         script.add_admin(sql("GRANT ALL ON SCHEMA {} TO {}", ident(schema), role))
     if not have.temporary:

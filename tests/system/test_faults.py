@@ -2,9 +2,12 @@
 
 import itertools
 import random
+from datetime import UTC, datetime
 
 from tests.support.application import Application
+from tests.support.late_writer import LateWriter
 from tests.support.proxy import PHASES
+from tests.support.site import day
 
 FAULTS = ("kill", "crash primary", "crash archive", "cut")
 CONVERSION_PHASES = {
@@ -14,6 +17,34 @@ CONVERSION_PHASES = {
     "index": [b"DISCARD TEMP", b" INDEX "],
     "swap": [b"DROP TRIGGER"],
 }
+OFFLINE_PHASES = {"preflight": PHASES["preflight"], "swap": PHASES["swap"]}
+DROP_PHASES = {"detach": PHASES["swap"]}
+PURGE_PHASES = {
+    "local": [b'DROP TABLE "archiver"."trash_'],
+    "archived": [b"LOCK ONLY"],
+    "archived journal": [b'DELETE FROM "archiver"."copies"'],
+}
+UNDROP_PHASES = {
+    "local copy": PHASES["capture"],
+    "local late rows": [b"ATTACH PARTITION"],
+    "local catch-up": [b"archiver_log_", b"record_out"],
+    "local swap": [b'DELETE FROM "archiver"."trash"'],
+    "archived stand-in": [b"'offline'"],
+    "archived merge": [b"'offline'", b"FROM STDIN"],
+}
+UNINSTALL_PHASES = {
+    "copy": PHASES["copy"],
+    "commit": PHASES["commit"],
+    "keys": [b'DELETE FROM "archiver"."moved_keys"'],
+    "archive": [b"DROP SCHEMA"],
+    "link": [b"DROP SERVER"],
+    "journal": [b"DROP SERVER", b"DROP SCHEMA"],
+}
+# After these, a command has little more to say, so the fault comes within so many messages.
+NEAR_THE_END = [
+    (2, [UNINSTALL_PHASES["link"], UNINSTALL_PHASES["journal"]]),
+    (3, [PHASES["drop"], CONVERSION_PHASES["swap"], *PURGE_PHASES.values()]),
+]
 
 
 def pytest_generate_tests(metafunc):
@@ -40,8 +71,7 @@ def survive(site, network, application, command, markers, fault, rng):
             server.stop("immediate")
             server.start()
 
-    last = markers in (PHASES["drop"], CONVERSION_PHASES["swap"])
-    delay = rng.randrange(3 if last else 8)
+    delay = rng.randrange(next((n for n, ends in NEAR_THE_END if markers in ends), 8))
     application.outages = fault.startswith("crash")
     with application.running():
         tripwire = network.at(*markers, do=strike, delay=delay, deliver=rng.random() < 0.5)
@@ -53,7 +83,7 @@ def survive(site, network, application, command, markers, fault, rng):
     application.outages = False
     with application.running():
         site.run(*command)
-    assert site.leftovers() == []
+    assert command[0] == "uninstall" or site.leftovers() == []
 
 
 def test_faults_lose_nothing(site, network, round_number):
@@ -78,3 +108,56 @@ def test_faults_lose_nothing(site, network, round_number):
         survive(site, network, application, [verb, "2018-01"], PHASES[phase], fault, rng)
         assert site.tiers()["2018-01"] == tier
         site.run("verify")
+
+
+def test_faults_in_outages_the_trash_and_uninstall_lose_nothing(site, network, round_number):
+    rng = random.Random(round_number)
+    layout, key = ("rows", "columnar")[round_number % 2], round_number % 4 > 1
+    site.history(months=("2017-12", "2018-01", "2018-02"), key=key)
+    site.sql("CREATE TABLE history_default PARTITION OF history DEFAULT")
+    site.configure(layout=layout, premake=0)
+    site.init("--move-keys")
+    if round_number % 3:
+        site.run("partition", "history", "--replace-default")
+
+    def choose(name, phases):
+        phase, fault = draw(phases, FAULTS, name, round_number)
+        print(name, phase, fault)
+        return phase, (phases[phase], fault, rng)
+
+    def expire(month, **settings):
+        days = (datetime.now(UTC) - day(f"{month}-28")).days - 10
+        site.configure(drop_after=f"{days} days", **settings)
+
+    phase, fault = choose("purge", PURGE_PHASES)
+    site.run("move", "2018-01" if phase == "local" else "..2018-01")
+    expire("2017-12", keep_trash="0 s")
+    site.run("run")
+    writer = LateWriter(site)
+    survive(site, network, writer, ["run"], *fault)
+    assert "2017-12" not in site.tiers()
+
+    survive(site, network, writer, ["offline"], *choose("offline", OFFLINE_PHASES)[1])
+    assert site.tiers()["2018-01"] == "offline"
+    survive(site, network, writer, ["online"], *choose("online", PHASES)[1])
+    writer.compare()
+    site.run("verify")
+
+    phase, fault = choose("undrop", UNDROP_PHASES)
+    if phase.startswith("local"):
+        site.run("restore", "2018-01")
+    expire("2018-01", keep_trash="7 days")
+    survive(site, network, writer, ["run"], *choose("drop", DROP_PHASES)[1])
+    assert site.tiers()["2018-01"] == "trash"
+    survive(site, network, writer, ["undrop", "2018-01"], *fault)
+    writer.compare()
+
+    site.run("move", "2018-01")
+    command = ["uninstall"]
+    for side, server in (("primary", site.primary), ("archive", site.archive)):
+        command += [f"--{side}-admin", network.route(server.dsn(), server.port)]
+    application = Application(site, unique=key, seed=round_number)
+    survive(site, network, application, command, *choose("uninstall", UNINSTALL_PHASES)[1])
+    ours = "SELECT nspname FROM pg_namespace WHERE nspname ~ '^archiver'"
+    assert site.admin(ours) == site.on_archive(ours) == []
+    assert site.value("SELECT count(*) FROM pg_index WHERE indrelid = 'history'::regclass") == 1
