@@ -101,18 +101,29 @@ def following(archived: ArchivedTable, foreign_table: Name, *, validate: bool) -
     return sql("SELECT archiver.follow({}, {}, {})", archived.id, foreign_table.quoted, validate)
 
 
-def follow(context: Context, parent: Name, foreign_table: Name, archived: ArchivedTable) -> None:
+def follow(
+    context: Context,
+    parent: Name,
+    foreign_table: Name,
+    archived: ArchivedTable,
+    *,
+    validate: bool = True,
+) -> None:
     """Do for a live partition what the event trigger would have done, without holding anyone up."""
     context.primary.execute(track(parent))
-    # Whatever is refused is refused here, before any lock is taken.
-    schema = StoredSchema.present(context.primary, parent, foreign_table, archived)
+    # Whatever is refused is refused here, before any lock is taken. It also leaves the session
+    # with the routines compiled and the link open, which would take much of the lock budget.
+    locker = context.session(PRIMARY, Purpose.LOCKER)
+    schema = StoredSchema.present(locker, parent, foreign_table, archived)
+    schema.request(locker, parent)
+    locker.execute(sql("SELECT FROM {} LIMIT 0", foreign_table))
 
     def change(session: Session) -> None:
         session.execute(sql("LOCK ONLY {} IN ACCESS SHARE MODE", parent))
         session.execute(following(archived, foreign_table, validate=False))
 
     with_locks(context, f"syncing {foreign_table}", [foreign_table], change)
-    if not schema.is_validated:  # new rows are checked from here on, so the scan needs no lock
+    if validate and not schema.is_validated:  # new rows are checked now, so this needs no lock
         reader = context.session(PRIMARY, Purpose.READER)
         with giving_way(context, reader), reader.transaction():
             reader.execute(sql("LOCK ONLY {} IN ACCESS SHARE MODE", parent))

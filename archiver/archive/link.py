@@ -56,7 +56,13 @@ def create_foreign_table(
         ),
         ddl.revoke_default_privileges(name),
         *ddl.add_checks(name, checks),
+        guard_unfollowed(name, location.relation.name),
     ]
+
+
+def guard_unfollowed(foreign_table: Name, archived_name: str) -> Sql:
+    """The statement that makes a foreign table fail after a migration that it has missed."""
+    return sql("CALL archiver.guard_unfollowed({}, {})", foreign_table.quoted, archived_name)
 
 
 def try_out(context: Context, table: Table, name: Name, location: Location) -> None:

@@ -12,7 +12,8 @@ from typing import Any, get_args
 
 from psycopg import errors
 
-from archiver.archive.following import StoredSchema, following, track
+from archiver.archive import link
+from archiver.archive.following import StoredSchema, follow, track
 from archiver.archive.layouts.archived import ArchivedLayout, Owner
 from archiver.archive.layouts.base import TableSpec
 from archiver.archive.layouts.columnar import Columnar
@@ -181,6 +182,7 @@ def _upgrade_partition(context: Context, old: _Old, row: Any) -> None:
             session.execute(
                 sql("CALL archiver.map_columns({}, {}, true)", foreign.quoted, schema.json)
             )
+            session.execute(link.guard_unfollowed(foreign, archived.name))
         with writer.transaction():
             writer.execute("SET LOCAL lock_timeout = 100")
             old.convert(writer, names)
@@ -189,12 +191,7 @@ def _upgrade_partition(context: Context, old: _Old, row: Any) -> None:
     with_locks(context, f"upgrading {old.relation}", [foreign or parent], switch)
     if foreign:
         with suppress(DatabaseError):  # what is refused is left to `sync`, which says why
-            with_locks(
-                context,
-                f"upgrading {foreign}",
-                [foreign],
-                lambda s: s.execute(following(archived, foreign, validate=False)),
-            )
+            follow(context, parent, foreign, archived, validate=False)
 
 
 def _schema(

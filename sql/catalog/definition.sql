@@ -68,7 +68,7 @@ SELECT json_build_object(
                                  'valid', convalidated,
                                  'comment', obj_description(oid, 'pg_constraint'))
         FROM pg_constraint
-        WHERE conrelid = c.oid AND conname <> 'archiver_bounds'
+        WHERE conrelid = c.oid AND conname !~ '^archiver_'
           AND (contype = 'c' OR contype = 'n' AND NOT convalidated)
         ORDER BY conname),
     'indexes', ARRAY(
@@ -108,7 +108,7 @@ SELECT json_build_object(
                                  'enabled', tgenabled, 'inherited', tgparentid <> 0,
                                  'comment', obj_description(oid, 'pg_trigger'))
         FROM pg_trigger
-        WHERE tgrelid = c.oid AND NOT tgisinternal AND tgname NOT LIKE 'archiver\_log\_%'
+        WHERE tgrelid = c.oid AND NOT tgisinternal AND tgname !~ '^archiver_'
         ORDER BY tgname),
     'policies', ARRAY(
         SELECT json_build_object(

@@ -209,8 +209,14 @@ def test_without_the_event_trigger(site, layout):
     twins.agree()
 
     site.sql(ALTER + "ADD CONSTRAINT c CHECK (old >= 0)")
-    assert "violated by some row" in site.run("sync", code=1).err
+    for _ in ("before sync", "after it has failed"):
+        for statement in ("SELECT count(*) FROM history WHERE old < 0", late(old=-1)):
+            assert isinstance(twins.attempt(statement), errors.ObjectNotInPrerequisiteState)
+        assert "violated by some row" in site.run("sync", code=1).err
     site.sql(ALTER + "DROP CONSTRAINT c")
+    twins.both(ALTER + "ALTER old TYPE numeric(9, 1)")
+    assert twins.attempt("SELECT count(*) FROM history WHERE old = 0.1") is not None
+    site.run("sync")
     site.init()
     twins.both(ALTER + "ADD again int")
     assert_sound(twins)

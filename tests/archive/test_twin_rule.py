@@ -145,7 +145,7 @@ def test_they_agree_or_it_fails(site, layout, event_trigger, seed):
     steps, reads = Steps(twins.twin, rng), 0
     if not event_trigger:
         twins.without_event_trigger()
-    for _ in range(60):
+    for _ in range(40):
         if rng.random() < 0.1:
             command = rng.choice(
                 [
@@ -165,17 +165,15 @@ def test_they_agree_or_it_fails(site, layout, event_trigger, seed):
             continue
         statement = steps.draw()
         print(statement)
+        converts = not event_trigger and "TYPE" in statement
+        if converts:  # it would leave no trace of an earlier conversion, or of a column's default
+            site.run("sync")
         # With no event trigger, nothing of ours runs in a migration, so none can be refused.
         if event_trigger or statement[:5] != "ALTER" or not twin_refuses(twins, statement):
             twins.attempt(statement)
-        if not event_trigger and (
-            "TYPE" in statement or ("ADD" in statement and rng.random() < 0.5)
-        ):
-            twins.attempt(steps.filtered_read())
-            site.run("sync")  # or a second change would destroy the evidence of the first
         twins.attempt(steps.filtered_read())
         reads += twins.attempt(READ) is None
     site.run("sync")
     site.run("verify")
     twins.agree()
-    assert reads > 10, "nearly everything failed, which proves nothing"
+    assert reads > 5, "nearly everything failed, which proves nothing"

@@ -251,7 +251,7 @@ class Site:
         found = self.admin(
             """SELECT relname::text FROM pg_class
                WHERE relnamespace = 'archiver'::regnamespace AND relname ~ '^(new|old|empty)_'
-               UNION ALL SELECT tgname FROM pg_trigger WHERE tgname ~ '^archiver'
+               UNION ALL SELECT tgname FROM pg_trigger WHERE tgname ~ '^archiver_(log|read_only)'
                UNION ALL SELECT conname FROM pg_constraint WHERE conname ~ '^archiver_bounds'
                UNION ALL SELECT 'log entry' FROM archiver.log
                UNION ALL SELECT 'attempt' FROM archiver.attempts

@@ -18,6 +18,7 @@ CREATE TABLE archiver.columns (
 
 -- How the archived table stores each column: see `noted`. NULL until it has been upgraded.
 ALTER TABLE archiver.copies ADD stored jsonb;
+CREATE INDEX ON archiver.copies (name);
 
 -- A partition that is older than every move, and was never rewritten, saw each later ADD COLUMN.
 INSERT INTO archiver.parents

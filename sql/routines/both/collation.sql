@@ -20,8 +20,8 @@ BEGIN
         ), samples (sample) AS (
             SELECT letter FROM letters
             UNION SELECT 'a' || letter || 'b' FROM letters
-            UNION SELECT a.letter || b.letter FROM letters a, letters b
-                  WHERE a.letter || b.letter ~ '^[a-zA 19_-]+$' COLLATE "C"
+            UNION SELECT a || b FROM string_to_table('acdeghlnsyzA 19_-', NULL) AS a,
+                                     string_to_table('acdeghlnsyzA 19_-', NULL) AS b
         )
         SELECT md5(string_agg(concat(sample, upper(it), lower(it), %2$s, tied), ''
                               ORDER BY it, sample COLLATE "C"))

@@ -6,7 +6,7 @@
 --              have there, if that has changed; `initial`, while it has yet to be added there
 --   rules      the checks and NOT NULLs, each with a `key` that stays while its meaning does
 --   validated  the keys of those that every archived row is known to meet
---   sent       a hash of the last request that the archive has carried out
+--   sent       a hash of the columns and rules when the archive last caught up with them
 
 -- The steps that lead from a column's values under one definition to those under the next. `zone`
 -- is that of the migration, or NULL if it was not seen.
@@ -104,7 +104,7 @@ BEGIN
            k.convalidated, '23514', k.conbin::text
     FROM pg_constraint k
     LEFT JOIN pg_constraint above ON above.conrelid = the_parent AND above.conname = k.conname
-    WHERE k.conrelid = relation AND k.contype = 'c' AND k.conname <> 'archiver_bounds'
+    WHERE k.conrelid = relation AND k.contype = 'c' AND k.conname !~ '^archiver_'
       AND (k.convalidated OR pg_get_constraintdef(k.oid) !~ ' NOT ENFORCED$')
     UNION ALL
     SELECT attname::text, NULL, format('num_nulls(%I) = 0', attname), ARRAY[attname], NOT EXISTS (
@@ -208,6 +208,9 @@ BEGIN
     RETURN jsonb_build_object('columns', columns, 'rules', rules, 'validated', validated, 'sent', state -> 'sent');
 END
 $$;
+
+CREATE OR REPLACE FUNCTION archiver.rule_keys(state jsonb) RETURNS jsonb LANGUAGE sql IMMUTABLE
+RETURN pg_catalog.jsonb_path_query_array(state, '$.rules[*].key');
 
 -- The keys of the rules that PostgreSQL takes for valid, but that no archived row has been tested by.
 CREATE OR REPLACE FUNCTION archiver.unvalidated(state jsonb) RETURNS text[] LANGUAGE sql IMMUTABLE

@@ -65,7 +65,7 @@ BEGIN
     IF relation <> archived.parent THEN  -- the trash holds no migration up; `undrop` looks again
         CALL archiver.require_known(state, archived.parent, zone IS NOT NULL);
         request := archiver.request(state, archived.parent);
-        behind := state ->> 'sent' IS DISTINCT FROM md5(request::text);
+        behind := state ->> 'sent' IS DISTINCT FROM md5(concat(state -> 'columns', state -> 'rules'));
     END IF;
     IF linked AND reachable AND (behind OR validate AND cardinality(untested) > 0) THEN
         BEGIN
@@ -73,7 +73,7 @@ BEGIN
                 jsonb_build_object('validate', CASE WHEN validate THEN untested ELSE ARRAY[]::text[] END));
             state := jsonb_set(state, ARRAY['columns'], (
                 SELECT jsonb_object_agg(key, value - 'initial') FROM jsonb_each(state -> 'columns')));
-            state := state || jsonb_build_object('sent', md5(archiver.request(state, archived.parent)::text));
+            state := state || jsonb_build_object('sent', md5(concat(state -> 'columns', state -> 'rules')));
             behind := false;
             IF validate THEN
                 state := state || jsonb_build_object('validated', (state -> 'validated') || to_jsonb(untested));
@@ -97,8 +97,7 @@ BEGIN
     END IF;
     IF linked THEN
         -- A rule that the archive has not heard of would go unenforced.
-        writable := NOT behind OR writable
-            AND jsonb_path_query_array(archived.stored, '$.rules[*].key') @> jsonb_path_query_array(state, '$.rules[*].key');
+        writable := NOT behind OR writable AND archiver.rule_keys(archived.stored) @> archiver.rule_keys(state);
         CALL archiver.map_columns(relation, state, writable);
     END IF;
     UPDATE archiver.copies SET stored = state, shape = CASE
