@@ -13,7 +13,7 @@ from archiver.journal import backups, installation
 from archiver.journal.installation import SCHEMA
 from archiver.schema import obstacles
 from archiver.schema.obstacles import Obstacle
-from archiver.setup import keys, link
+from archiver.setup import grants, keys, link
 from archiver.setup.admin import open_script
 from archiver.setup.event_trigger import plan_event_trigger
 from archiver.setup.script import Script
@@ -52,6 +52,7 @@ def init(context: Context, options: InitOptions) -> None:
         for remote in remotes.values():
             _plan_archive(context, remote, namespace, adopt=options.adopt)
             link.plan_link(context, primary, remote, namespace, new_password=options.new_password)
+        grants.plan_schemas(primary, remotes.values(), namespace, tables)
         scripts = [*remotes.values(), primary]
         if options.dry_run:
             context.report.script("\n".join(script.text() for script in scripts))
@@ -99,15 +100,7 @@ def _plan_primary(context: Context, script: Script, tables: list[ConfiguredTable
         script.add_admin(sql("CREATE EXTENSION postgres_fdw SCHEMA {}", schema))
     if context.config.archives and not have.uses_fdw:
         script.add_admin(sql("GRANT USAGE ON FOREIGN DATA WRAPPER postgres_fdw TO {}", role))
-    for owner in script.own.rows(load("setup/foreign_owners", tables=[t.oid for t in tables])):
-        warning = f"{script.role} must be a member of {owner.name}, which owns a configured table"
-        if owner.is_superuser:
-            context.report.warning(
-                f"{warning}; that is a superuser, so give the table another owner"
-            )
-        else:
-            grant = sql("GRANT {} TO {}", ident(owner.name), role)
-            script.add_admin(grant, if_refused=warning)
+    grants.plan_roles(context, script, tables)
     fresh = f"archiver_{fingerprint(installation.identity(context), have.database_oid)}"
     namespace = installation.namespace(context) if version else fresh
     if migrations := installation.migrations(PRIMARY, namespace, version):

@@ -19,9 +19,10 @@ class Obstacle(Enum):
     """A kind that schema/obstacles.sql finds: what it is, why it matters, and the way out."""
 
     NOT_OWNER = (
-        "our role is not a member of its owner, {}",
+        "our role cannot act as its owner, {}",
         "Only the owner can replace a table.",
-        "GRANT {} TO the role in the primary's dsn",
+        "GRANT {} TO the role in the primary's dsn, from PostgreSQL 16 on WITH INHERIT TRUE,"
+        " SET TRUE; `archiver init` does that",
     )
     OWNER_CANNOT_CREATE = (
         "its owner cannot create tables in its schema",

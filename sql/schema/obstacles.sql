@@ -59,7 +59,11 @@ SELECT 'HIDDEN_ROWS', oid::regclass::text FROM family
 WHERE relforcerowsecurity AND relrowsecurity
   AND NOT (SELECT rolsuper OR rolbypassrls FROM pg_roles WHERE rolname = current_user)
 UNION ALL
-SELECT DISTINCT 'NOT_OWNER', relowner::regrole::text FROM family WHERE NOT pg_has_role(relowner, 'USAGE')
+SELECT DISTINCT 'NOT_OWNER', relowner::regrole::text FROM family
+WHERE NOT pg_has_role(relowner, 'USAGE')
+   -- Giving a new table to its owner takes the right to SET ROLE, which 16 made a separate one.
+   OR NOT pg_has_role(relowner, CASE WHEN current_setting('server_version_num')::integer < 160000
+                                     THEN 'MEMBER' ELSE 'SET' END)
 UNION ALL
 SELECT 'OWNER_CANNOT_CREATE', format('%s TO %s', relnamespace::regnamespace, relowner::regrole) FROM it
 WHERE NOT has_schema_privilege(relowner, relnamespace, 'CREATE')
