@@ -5,14 +5,16 @@ commands say and at what the application sees through the parents, never at how 
 """
 
 from datetime import UTC, datetime, timedelta
+from itertools import product
 
 import pytest
-from psycopg.errors import CheckViolation, UniqueViolation
+from psycopg.errors import CheckViolation, UndefinedColumn, UniqueViolation
 
 from tests.support import format_1
 from tests.support.format_1 import (
     FIRST,
     FIRST_START,
+    MONTHS,
     OUTAGE_SERIES,
     SECOND,
     SECOND_START,
@@ -136,3 +138,37 @@ def test_the_present_code_takes_over(site, network, release_folder, first_comman
     for table in TABLES:
         assert_constraints_hold(site, table)
     assert site.leftovers() == []
+
+
+def test_an_upgrade_forgets_values_and_keeps_up_with_migrations(site, network, release_folder):
+    """With no admin, and so with no event trigger, and after migrations that no `sync` has seen."""
+    release = format_1.Release(release_folder, site, network)
+    site.history(MONTHS[:3], step=60, series=1, key=True)
+    site.sql("CREATE SCHEMA shadow; CREATE TABLE shadow.history AS TABLE history")
+    site.configure(premake=0)
+    admins = "--primary-admin", site.primary.dsn(), "--archive-admin", site.archive.dsn()
+    release.run("init", "--move-keys", *admins)
+    release.run("move", FIRST)
+    release.run("move", SECOND, "--layout", "columnar")
+    for start in (FIRST_START, SECOND_START):
+        format_1.write(site, "history", f"INSERT INTO {{}} VALUES (1, {start}, 123456.5, 0)")
+    format_1.write(site, "history", "DELETE FROM {} WHERE itemid = 1")
+
+    def migrate(*changes):
+        for change, table in product(changes, ("history", "shadow.history")):
+            site.sql(f"ALTER TABLE {table} {change}")
+
+    migrate("RENAME value TO old", "ADD note text", "ADD n int DEFAULT 3", "ADD CHECK (ns >= 0)")
+    site.run("status")
+    server, database = site.archives["cold"]
+    assert "123456.5" not in server.run("pg_dump", server.dsn(database))
+    site.run("sync")
+    late = f"UPDATE {{}} SET n = 4 WHERE clock IN ({FIRST_START + 600}, {THIRD_START - 600})"
+    format_1.write(site, "history", late)
+    migrate("DROP old", "ADD value float8")
+    with pytest.raises(UndefinedColumn):
+        site.sql("SELECT value FROM history")
+    site.run("sync")
+    summary = "SELECT count(*), sum(hashtext(h::text)) FROM {} AS h"
+    assert site.sql(summary.format("history")) == site.sql(summary.format("shadow.history"))
+    site.run("verify")
