@@ -5,7 +5,7 @@ from dataclasses import replace
 from archiver.actions.base import Action
 from archiver.actions.relocations import Relocation
 from archiver.archive import parking
-from archiver.archive.layouts.local import staged_empty
+from archiver.carve.staging import staged_empties
 from archiver.catalog.definition import describe
 from archiver.db import Context, Session
 from archiver.db.locks import run_with_locks, with_locks
@@ -34,7 +34,8 @@ class TakeOffline(Action):
             table, foreign, store.saved_definition(primary, archived, "home")
         )
         exchange.spare_default(context, table, partition.bound)
-        with staged_empty(primary, table, replace(like, unlogged=False)) as (_, install):
+        like = partitions.in_existing_tablespaces(context, table, replace(like, unlogged=False))
+        with staged_empties(primary, table, [like]) as [(_, install)]:
             run_with_locks(
                 context,
                 f"taking {self.label} offline",

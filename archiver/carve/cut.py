@@ -86,7 +86,8 @@ def new_partitions(
         made.append(replace(like, indexes=indexes, comment=comment))
 
     for span in periods:
-        add(partitions.partition_name(session, table.name, table.calendar, span), span, None)
+        taken = [like.name for like in made]
+        add(partitions.partition_name(session, table.name, table.calendar, span, taken), span, None)
     for span in catch_all:
         taken = [like.name for like in made]
         add(catch_alls.name_for(session, table.name, span, taken), span, CATCH_ALL_MARK)

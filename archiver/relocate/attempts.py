@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from archiver.archive.following import track
 from archiver.db import Context, Session
 from archiver.errors import ArchiverError
 from archiver.journal import store
@@ -18,7 +19,7 @@ def undone_on_failure(context: Context, table: Table, attempt: Attempt) -> Itera
     """Record the attempt first, so that even after a kill the next run can find what it left."""
     places = {"source": attempt.source, "target": attempt.target}
     record = store.ATTEMPTS.insert(id=attempt.id, parent=table.name, bound=attempt.bound, **places)
-    context.primary.execute(record)
+    context.primary.run(track(table.name), record)
     try:
         yield
     except BaseException:

@@ -9,9 +9,10 @@ from archiver.changes.cutover import cut_over
 from archiver.changes.replay import Replay
 from archiver.db import PRIMARY, Context, Purpose, Session
 from archiver.db.sql import Sql, sql
-from archiver.errors import ArchiverError, BusyError
+from archiver.errors import BusyError
 from archiver.journal import store
 from archiver.journal.records import FinalContents, Location, RetiredSource
+from archiver.relocate import attempts
 from archiver.relocate.job import Job
 from archiver.relocate.transfer import Loaded
 from archiver.schema import ddl, exchange
@@ -47,11 +48,7 @@ def swap(
     def hand_over(session: Session) -> Digest:
         final = loaded.digest + replay.applied
         session.run(*statements, *_journal(job, final))
-        swapped = store.ATTEMPTS.update(
-            {"id": job.id, "state": "building"}, state="swapped", source=_source(job, final)
-        )
-        if not session.execute(swapped).rowcount:
-            raise ArchiverError(f"another archiver has abandoned the work on {job.label}")
+        attempts.mark_swapped(session, job.id, _source(job, final), job.label)
         return final
 
     try:
@@ -80,13 +77,9 @@ def _exchange(session: Session, job: Job) -> list[Sql]:
         like, indexes = outgoing, None
     statements = list(exchange.retire(outgoing, retired, job.id))
     statements += exchange.install(session, job.table, job.staged, like, indexes, outgoing.indexes)
-    protect = (
-        "DROP FOREIGN TABLE {table}"
-        if outgoing.kind == "f"
-        else "CREATE TRIGGER archiver_read_only BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE"
-        " ON {table} EXECUTE FUNCTION archiver.refuse_write()"
-    )
-    return [*statements, sql(protect, table=retired)]
+    if outgoing.kind == "f":
+        return [*statements, sql("DROP FOREIGN TABLE {}", retired)]
+    return [*statements, exchange.write_protect(retired)]
 
 
 def _source(job: Job, final: Digest) -> RetiredSource:

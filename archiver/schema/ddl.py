@@ -5,7 +5,7 @@ from itertools import groupby
 
 from archiver.catalog.definition import Check, Column, Definition, Grant, Index, exists
 from archiver.db import Session
-from archiver.db.sql import Name, Sql, derived, ident, join, raw, sql, when
+from archiver.db.sql import Name, Sql, derived, ident, join, load, raw, sql, when
 from archiver.journal.installation import SCHEMA
 
 # The CHECK that tells ATTACH PARTITION that it need not scan.
@@ -157,12 +157,14 @@ def promote_index(table: Name, index: Index, name: str) -> Iterator[Sql]:
 
 
 def free_name(session: Session, table: Name, suffix: str, taken: Sequence[str] = ()) -> str:
-    """A name derived from a table's that nothing in its schema has."""
-    name, number = derived(table.name, suffix), 0
-    while name in taken or exists(session, Name(table.schema, name)):
-        number += 1
-        name = derived(table.name, f"{suffix}{number}")
-    return name
+    """A name derived from a table's that no relation or type in its schema has."""
+    first = 0
+    while True:
+        names = [derived(table.name, f"{suffix}{n or ''}") for n in range(first, first * 2 + 4)]
+        used = session.column(load("schema/names_in_use", schema=table.schema, names=names))
+        if free := [name for name in names if name not in (*taken, *used)]:
+            return free[0]
+        first += len(names)
 
 
 def index_names(

@@ -11,7 +11,7 @@ from archiver.catalog.definition import (
     distinct,
     follow_renames,
 )
-from archiver.db import Session
+from archiver.db import Context, Session
 from archiver.db.sql import Name
 from archiver.errors import ConfigError
 from archiver.journal.records import SavedDefinition
@@ -22,12 +22,14 @@ from archiver.tables.model import Table
 _SUFFIXES = {"month": "_y%Ym%m", "week": "_y%Gw%V", "day": "_y%Ym%md%d"}
 
 
-def partition_name(session: Session, parent: Name, calendar: Calendar, span: Span) -> Name:
+def partition_name(
+    session: Session, parent: Name, calendar: Calendar, span: Span, taken: Sequence[Name] = ()
+) -> Name:
     """A free name for a new partition, such as history_y2018m01."""
     # By its middle, since a partition may start a few hours before its period.
     middle = span.start + (min(span.end, calendar.period_at(span.start, 1).end) - span.start) / 2
     suffix = calendar.day(middle).strftime(_SUFFIXES[calendar.interval])
-    return Name(parent.schema, ddl.free_name(session, parent, suffix))
+    return Name(parent.schema, ddl.free_name(session, parent, suffix, [n.name for n in taken]))
 
 
 def child_of(
@@ -92,6 +94,21 @@ def as_local(table: Table, current: Definition, last_local: SavedDefinition) -> 
         columns=tuple(map(stored_as_before, current.columns)),
         indexes=(*own, *missing),
     )
+
+
+def in_existing_tablespaces(context: Context, table: Table, like: Definition) -> Definition:
+    """A saved definition, with the parent's tablespace for any that has been dropped since."""
+    wanted = set(filter(None, [like.tablespace, *(index.tablespace for index in like.indexes)]))
+    gone = wanted and wanted - set(context.primary.column("SELECT spcname FROM pg_tablespace"))
+    instead = table.parent.tablespace
+    for name in sorted(gone):
+        context.report.warning(
+            f"the tablespace {name} no longer exists, so {like.name} goes to that of its parent"
+            f" ({instead or 'the default'})"
+        )
+    indexes = (replace(i, tablespace=instead) if i.tablespace in gone else i for i in like.indexes)
+    tablespace = instead if like.tablespace in gone else like.tablespace
+    return replace(like, tablespace=tablespace, indexes=tuple(indexes))
 
 
 def as_clustered(local: Definition, order_by: Sequence[str]) -> Definition:

@@ -89,3 +89,10 @@ def test_after_two_dead_years_the_present_comes_first(site):
     assert site.night(day("2020-02-10")).startswith("created public.history 2020-02")
     kept = [period for period, tier in site.tiers().items() if tier != "trash"]
     assert kept == ["2019-11", "2019-12", "2020-01", "2020-02", "2020-03"]
+
+
+def test_a_name_that_a_type_has_is_passed_over(site):
+    site.history()
+    site.sql("CREATE TYPE history_y2018m03 AS ENUM (); CREATE DOMAIN history_y2018m031 AS int")
+    site.init()
+    assert "2018-03: as public.history_y2018m032" in site.night(day("2018-02-10"))

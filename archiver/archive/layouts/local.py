@@ -1,17 +1,12 @@
 """An ordinary partition on the primary."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from archiver.archive.layouts.base import Layout, TableSpec
-from archiver.catalog.definition import CLUSTERED_MARK, Definition, Index
+from archiver.catalog.definition import CLUSTERED_MARK, Index
 from archiver.db import Session
-from archiver.db.sql import Name, Sql, ident, sql
-from archiver.errors import ArchiverError
-from archiver.journal.installation import SCHEMA
-from archiver.schema import ddl, exchange
-from archiver.tables.model import Bounds, Table
+from archiver.db.sql import ident
+from archiver.schema import ddl
 
 
 class Local(Layout):
@@ -45,26 +40,3 @@ class Local(Layout):
         """Rows may break a NOT VALID check, so such checks go on after the load."""
         checks = [check for check in self.spec.like.checks if check.valid == valid]
         session.run(*ddl.add_checks(self.relation, checks))
-
-
-@contextmanager
-def staged_empty(
-    session: Session, table: Table, like: Definition
-) -> Iterator[tuple[Name, list[Sql]]]:
-    """An empty table out of sight, and the statements that make it the partition `like`.
-
-    It is dropped at the end of the block, unless they have been run.
-    """
-    staged, bounds = Name(SCHEMA, f"empty_{table.parent.oid}"), Bounds.parse(like.bound or "")
-    layout = Local(TableSpec(staged, like, table.key, bounds, (table.key.column,)))
-    drop = sql("DROP TABLE IF EXISTS {}", staged)
-    with session.transaction():
-        session.execute(drop)
-        layout.create(session)
-        layout.index(session)
-        layout.open_for_writes(session)
-    try:
-        yield staged, exchange.install(session, table, staged, like, layout.indexes)
-    finally:
-        with suppress(ArchiverError):  # the next one drops it too
-            session.execute(drop)
