@@ -61,6 +61,7 @@ class Replay:
             size = self.batch()
             if size <= SMALL_BATCH:
                 return
+            self._layout.after_large_batch(self._target)
             if size > 100 * SMALL_BATCH:  # spare the last batch a walk over the dead entries
                 self._source.execute(sql("VACUUM (TRUNCATE false) {}", self._log.table))
 

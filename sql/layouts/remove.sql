@@ -1,15 +1,19 @@
--- Exact duplicates are legal, so delete exactly as many copies of each row as were deleted.
--- IS NOT DISTINCT FROM keeps the costly image out of the join's hash key.
-WITH doomed AS MATERIALIZED (
+-- Where the rows are that a batch deletes. Exact duplicates are legal, so it takes exactly as many
+-- copies of each row as were deleted.
+-- The hash allows a hash join whatever is NULL and however many rows share a series and a time.
+-- IS NOT DISTINCT FROM keeps the costly image out of that join's key.
+WITH doomed AS (
+    INSERT INTO pg_temp.archiver_doomed
     SELECT relation, place
-    FROM (SELECT t.tableoid AS relation, t.ctid AS place, -c.archiver_n AS copies,
-                 row_number() OVER (PARTITION BY c.ctid) AS copy
-          FROM {changes} c
-          JOIN {table} t ON {match} AND {image} IS NOT DISTINCT FROM c.archiver_image
-          WHERE c.archiver_n < 0 AND {within}) AS found
+    FROM (SELECT t.archiver_relation AS relation, t.archiver_place AS place, -c.archiver_n AS copies,
+                 row_number() OVER (PARTITION BY c.archiver_place) AS copy
+          FROM (SELECT *, ctid AS archiver_place, {hash} AS archiver_hash
+                FROM {changes} WHERE archiver_n < 0) AS c
+          JOIN (SELECT *, tableoid AS archiver_relation, ctid AS archiver_place, {hash} AS archiver_hash
+                FROM {table} WHERE {within}) AS t
+            ON t.archiver_hash = c.archiver_hash AND {match}
+           AND {image} IS NOT DISTINCT FROM c.archiver_image) AS found
     WHERE copy <= copies
+    RETURNING relation
 )
-DELETE FROM {table} t
-WHERE t.ctid = ANY (ARRAY(SELECT place FROM doomed))
-  AND (t.tableoid, t.ctid) IN (SELECT relation, place FROM doomed)
-  AND {within}
+SELECT relation::regclass::text FROM doomed GROUP BY relation

@@ -11,7 +11,7 @@ from matplotlib import pyplot
 
 from archiver.sandbox import programs
 from archiver.sandbox.pair import pair
-from tests.benchmarks import many, moves, queries
+from tests.benchmarks import churn, many, moves, queries
 from tests.benchmarks.rig import Rig
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -21,6 +21,7 @@ SECTIONS = {
         moves.reference,
         moves.commands,
         moves.conversion,
+        churn.churn,
         moves.shapes,
         queries.queries,
         queries.disturbance,

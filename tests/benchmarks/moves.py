@@ -69,11 +69,16 @@ def commands(rig):
     return table(["", "move", "verify", "compact", "restore, less its btree", "the btree"], rows)
 
 
+def unpartition(site):
+    """Make January the plain table history. The parent stays, empty, as target."""
+    site.sql("""ALTER TABLE history DETACH PARTITION history_y2018m01; ALTER TABLE history RENAME TO target;
+                ALTER TABLE history_y2018m01 RENAME TO history; DROP TABLE history_y2018m02""")
+
+
 def conversion(rig):
     with rig.site(REFERENCE) as site:
-        site.sql("""ALTER TABLE history DETACH PARTITION history_y2018m01; ALTER TABLE history RENAME TO target;
-                    ALTER TABLE history_y2018m01 RENAME TO history; DROP TABLE history_y2018m02;
-                    CREATE TABLE whole PARTITION OF target DEFAULT""")
+        unpartition(site)
+        site.sql("CREATE TABLE whole PARTITION OF target DEFAULT")
         plain = timed(site, lambda: site.sql("INSERT INTO target SELECT * FROM history")).seconds
         rows = [["offline INSERT ... SELECT", f"{plain:.1f} s", "1.00"]]
         site.sql("DROP TABLE target")

@@ -69,12 +69,13 @@ def timed(site, work):
     return Timing(time.monotonic() - started, int(site.on_archive(position)[0][0] - wal), memory)
 
 
-def command(site, *arguments):
+def command(site, *arguments, meanwhile=lambda process: None):
     def work():
         process, peak = site.spawn(*arguments), 0
         status = Path(f"/proc/{process.pid}/status")
         with ThreadPoolExecutor(1) as pool:
             output = pool.submit(process.stdout.read)
+            meanwhile(process)
             while process.poll() is None:
                 # Not getrusage, which would count the memory of the process that forked it.
                 if found := re.search(r"VmHWM:\s*(\d+)", status.read_text()):

@@ -1,5 +1,7 @@
 """Carrying logged changes to the copy."""
 
+import pytest
+
 from tests.support.proxy import PHASES
 from tests.support.site import JANUARY
 
@@ -36,3 +38,28 @@ def test_a_copy_that_lacks_a_deleted_row_is_never_swapped_in(site, network, layo
     assert site.leftovers() == []
     site.run("move", "2018-01", "--layout", layout)
     assert site.rows() == expected
+
+
+@pytest.mark.parametrize("command", ["rows", "columnar", "partition"])
+def test_one_large_update(site, network, command):
+    """With NULLs in the series and one time for all, no index or hash of those can tell rows apart."""
+    site.history(series=1)
+    site.sql(f"""ALTER TABLE history ALTER itemid DROP NOT NULL; INSERT INTO history
+                 SELECT nullif(i % 3, 0), {JANUARY}, 0, i / 2 FROM generate_series(1, 30000) i""")
+    arguments = ("move", "2018-01", "--layout", command)
+    if command == "partition":
+        site.sql("""CREATE TABLE plain AS TABLE history; DROP TABLE history;
+                    ALTER TABLE plain RENAME TO history""")
+        arguments = ("partition", "history", "--key", "clock")
+    site.init()
+    expected = []
+
+    def change():
+        site.sql("UPDATE history SET value = -1 WHERE ns % 4 > 0")
+        site.sql("DELETE FROM history WHERE ns % 10 = 0")
+        expected.extend(site.rows())
+
+    network.at(*PHASES["catch-up"], do=change)
+    site.run(*arguments)
+    assert site.rows() == expected
+    assert site.leftovers() == []

@@ -3,9 +3,11 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from archiver.catalog.definition import Column, Definition, Index
+from archiver.catalog.digest import row_hash
 from archiver.db import Session
 from archiver.db.sql import Name, Sql, all_of, ident, idents, load, raw, sql, when
 from archiver.errors import ArchiverError
@@ -16,6 +18,10 @@ from archiver.tables.model import Bounds
 # The net changes of one batch, in a temporary table: the columns, archiver_image (the row as
 # text) and archiver_n (copies to add or, if negative, to remove).
 CHANGES = Name("pg_temp", "archiver_changes")
+# Rows to remove are looked up by index until one pass over the table is cheaper. A lookup through
+# BRIN takes about as long as hashing this many pages.
+PAGES_PER_LOOKUP = 10
+ALWAYS_LOOKED_UP = 100
 
 
 @dataclass(frozen=True)
@@ -151,32 +157,57 @@ class Layout(ABC):
 
     def remove(self, session: Session) -> int:
         """Delete the copies that CHANGES asks for, as far as they exist. Returns how many."""
-        key = ident(self.spec.key.column)
-        span = "SELECT min({key})::text, max({key})::text, every({key} IS NOT NULL) FROM {changes}"
-        first, last, all_set = session.row(
-            sql(span + " WHERE archiver_n < 0", key=key, changes=CHANGES)
+        key, table = ident(self.spec.key.column), self.tables(self.relation)[-1]
+        span = "SELECT min({key})::text, max({key})::text, every({key} IS NOT NULL), count(*)"
+        first, last, all_set, count = session.row(
+            sql(span + " FROM {changes} WHERE archiver_n < 0", key=key, changes=CHANGES)
         )
         lookup = self.spec.columns([*self.spec.series, self.spec.key.column])
-        statement = load(
+        find = load(
             "layouts/remove",
-            table=self.tables(self.relation)[-1],
+            table=table,
             changes=CHANGES,
+            hash=row_hash(self.columns),
             match=all_of(same(c, "t", "c") for c in lookup if c.comparable),
-            within=sql("t.{} BETWEEN {} AND {}", key, first, last) if all_set else raw("true"),
+            within=sql("{} BETWEEN {} AND {}", key, first, last) if all_set else raw("true"),
             image=image(self.columns, "t"),
         )
-        return session.execute(statement).rowcount
+        # The planner misjudges BRIN, and a new table's size, enough to choose a quadratic plan.
+        scan = count > ALWAYS_LOOKED_UP and count * PAGES_PER_LOOKUP > session.value(
+            load("layouts/pages", table=table.quoted)
+        )
+        with _without_plans(session, *(("nestloop", "mergejoin") if scan else ())):
+            holding = session.column(find)
+        with _without_plans(session, "seqscan"):
+            deletes = (load("layouts/remove_doomed", table=raw(n), name=n) for n in holding)
+            return sum(session.execute(delete).rowcount for delete in deletes)
+
+    def after_large_batch(self, session: Session) -> None:
+        """Keep the search for a row as quick as it was: the last batch has only the lock budget."""
+        table = self.tables(self.relation)[-1]
+        session.execute(load("layouts/summarize", table=table.quoted))
 
     def insert(self, *, skip_duplicates: bool = False) -> Sql:
-        """The statement that adds the copies that CHANGES asks for."""
+        """The statement that adds the copies that CHANGES asks for, in the order BRIN likes."""
         return sql(
             "INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE SELECT {columns}"
-            " FROM {changes}, generate_series(1, archiver_n) AS archiver_i WHERE (true){skip}",
+            " FROM (SELECT * FROM {changes} WHERE archiver_n > 0 ORDER BY {order}) AS sorted,"
+            " generate_series(1, archiver_n) AS archiver_i WHERE (true){skip}",
+            order=idents(self.spec.order_by),
             table=self.relation,
             columns=idents(self.writable),
             changes=CHANGES,
             skip=when(skip_duplicates, " ON CONFLICT DO NOTHING"),
         )
+
+
+@contextmanager
+def _without_plans(session: Session, *kinds: str) -> Iterator[None]:
+    """Within a transaction, switch some of the planner's methods off for a block."""
+    settings = [ident(f"enable_{kind}") for kind in kinds]
+    session.run(*(sql("SET LOCAL {} = off", setting) for setting in settings))
+    yield
+    session.run(*(sql("SET LOCAL {} TO DEFAULT", setting) for setting in settings))
 
 
 def image(columns: Sequence[Column], *qualifier: str) -> Sql:

@@ -199,12 +199,20 @@ class Columnar(ArchivedLayout):
         )
 
     def remove(self, session: Session) -> int:
-        holding = sql(
-            "{} AS b USING {} AS c WHERE c.archiver_n < 0 AND {}",
-            self.bulk,
-            CHANGES,
-            self._holds("c"),
+        # One probe for each series and bucket, however many of its rows have changed.
+        ticks = self._ticks.of(ident(self._time.name))
+        changed = sql(
+            "SELECT {series} {bucket} AS archiver_bucket, min({ticks}) AS archiver_from,"
+            " max({ticks}) AS archiver_to FROM {changes} WHERE archiver_n < 0 GROUP BY {batch}",
+            series=self._series_list(),
+            bucket=self._bucket(ticks),
+            ticks=ticks,
+            changes=CHANGES,
+            batch=idents(self.sort_columns),
         )
+        bucket, first, last = (ident("c", f"archiver_{n}") for n in ("bucket", "from", "to"))
+        overlaps = self._overlaps("c", bucket, first, last)
+        holding = sql("{} AS b USING ({}) AS c WHERE {}", self.bulk, changed, overlaps)
         if session.execute(self._unpack(holding, idents(self.writable))).rowcount > BATCH_ROWS * 10:
             session.execute(sql("ANALYZE {}", self._late))
         return super().remove(session)
@@ -231,13 +239,18 @@ class Columnar(ArchivedLayout):
     def _holds(self, row: str) -> Sql:
         """Whether batch b may hold a given row."""
         ticks = self._ticks.of(ident(row, self._time.name))
+        return self._overlaps(row, self._bucket(ticks), ticks, ticks)
+
+    def _overlaps(self, row: str, bucket: Sql, first: Sql, last: Sql) -> Sql:
+        """Whether batch b may hold rows of a given row's series, in a bucket, between two ticks."""
         return all_of(
             [
                 *(same(column, "b", row) for column in self._series),
-                sql("b.archiver_bucket = {}", self._bucket(ticks)),
+                sql("b.archiver_bucket = {}", bucket),
                 sql(
-                    "{} BETWEEN b.archiver_first AND {} + b.{}[b.archiver_rows]",
-                    ticks,
+                    "{} >= b.archiver_first AND {} <= {} + b.{}[b.archiver_rows]",
+                    last,
+                    first,
                     raw(_LAST_PREDICTED),
                     ident(self._time.name),
                 )
