@@ -100,6 +100,7 @@ def _kept_indexes(value: object) -> object:
 
 Word = Annotated[T, _text(lambda text: text.strip().lower())]
 Dsn = Annotated[str, AfterValidator(lambda dsn: check_dsn(dsn.strip())), Field(repr=False)]
+Command = Annotated[tuple[str, ...], _text(shlex.split)]
 Age = Annotated[relativedelta | None, _text(_age)]
 Seconds = Annotated[float, _text(lambda text: seconds(parse_duration(text)))]
 
@@ -114,12 +115,13 @@ class PrimaryConfig(Section):
     lock_patience: Annotated[Seconds, Field(le=86400)] = 30
     max_standby_lag: ByteSize = ByteSize(256 * 10**6)
     standby_patience: Seconds = 60
+    compsize: Command = ()
 
 
 class ArchiveConfig(Section):
     dsn: Dsn
     link: Dsn = ""
-    compsize: Annotated[tuple[str, ...], _text(shlex.split)] = ()
+    compsize: Command = ()
 
 
 class TableConfig(Section):

@@ -12,7 +12,7 @@ from archiver.relocate.engine import relocate
 from archiver.relocate.job import Request
 from archiver.relocate.preflight import preflight
 from archiver.report import plural
-from archiver.schema import exchange
+from archiver.schema import exchange, foreign_keys
 from archiver.tables.model import Table
 
 # Fewer late rows than this are not worth a rewrite, however small the partition.
@@ -41,7 +41,8 @@ class Relocation(Action):
     def check(self, context: Context, table: Table) -> None:
         """Find out now whether the swap could get its locks, rather than after the copy."""
         if partition := table.find(self.span):
-            locked = exchange.locked_with(table, partition.name)
+            keys = foreign_keys.read(context.primary, partition.name)
+            locked = [*exchange.locked_with(table, partition.name), *foreign_keys.referenced(keys)]
             require_lockable(context, f"on {self.label}", locked)
 
     def preview(self, context: Context, table: Table) -> list[str]:
@@ -59,7 +60,7 @@ class Relocation(Action):
 
 
 class Cluster(Relocation):
-    """Sort a hot partition on the primary, and swap its btree for BRIN."""
+    """Sort a partition on the primary, with BRIN, into its table's tablespace if it has one."""
 
     verb, done, priority = "cluster", "clustered {}", 80
     heavy = reported_if_overdue = True
@@ -69,12 +70,21 @@ class Cluster(Relocation):
         table, moving = night.table, {action.span for action in Move.due(night)}
         for partition in night.partitions():
             is_past = night.is_past(partition.span, table.config.cluster_after)
-            if is_past and partition.tier == "hot" and partition.span not in moving:
+            if partition.span in moving:
+                continue
+            if is_past and partition.tier == "hot":
                 yield cls(table, partition.span, "past cluster_after")
+            elif table.is_misplaced(partition):
+                yield cls(table, partition.span, f"it is in the tablespace {partition.tablespace}")
 
     @property
     def request(self) -> Request:
-        return replace(super().request, to_brin=True)
+        return replace(super().request, tier="clustered")
+
+    @property
+    def destination(self) -> str:
+        name = self.table.config.tablespace
+        return f" in the tablespace {name}" if name else ""
 
 
 class Move(Relocation):
@@ -119,16 +129,18 @@ class Compact(Relocation):
 
 
 class Restore(Relocation):
-    """Bring a partition back to the primary."""
+    """Bring a partition back to the hot tier, in the tablespace that it came from."""
 
     verb, done = "restore", "restored {}"
 
     @property
     def request(self) -> Request:
-        return replace(super().request, to=PRIMARY, layout="rows")
+        return replace(super().request, to=PRIMARY, layout="rows", tier="hot")
 
     def execute(self, context: Context, table: Table) -> str:
         note = super().execute(context, table)
         if table.calendar.is_past(self.span, table.config.archive_after, context.now):
             note += "; the next `archiver run` moves it again unless archive_after is raised"
+        elif table.calendar.is_past(self.span, table.config.cluster_after, context.now):
+            note += "; the next `archiver run` clusters it again unless cluster_after is raised"
         return note

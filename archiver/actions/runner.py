@@ -11,7 +11,7 @@ from functools import partial
 from archiver.actions.base import Action
 from archiver.actions.create import Create
 from archiver.actions.relocations import Relocation
-from archiver.archive import sizes
+from archiver.archive import local_sizes, sizes
 from archiver.archive.inventory import inventory
 from archiver.changes.cutover import retry_when_disturbed
 from archiver.db import PRIMARY, Context, UnreachableError, with_primary
@@ -166,14 +166,19 @@ class Runner:
         }
         measured = sizes.measure(context, copies.values(), inventories)
         for label, archived in copies.items():
-            if (found := measured.get(archived.id)) is None:
-                continue
-            change = f"{label}: {size(archived.original_bytes)} -> {size(found.bytes)}"
-            if found.on_disk is None:
-                context.report.result(
-                    f"{change} apparent size, before any compression ({found.unmeasured})"
-                )
-            else:
-                context.report.result(
-                    f"{change} on disk ({found.on_disk / max(archived.original_bytes, 1):.1%})"
-                )
+            if found := measured.get(archived.id):
+                context.report.result(f"{label}: {found.compared_with(archived.original_bytes)}")
+        self._report_local_sizes()
+
+    def _report_local_sizes(self) -> None:
+        rewritten = [
+            a for a in self.done if isinstance(a, Relocation) and a.table.config.tablespace
+        ]
+        labels = {action.label for action in rewritten}
+        for found in {a.table.name: a.table.configured for a in rewritten}.values():
+            table = observe(self.context, found)
+            measured = local_sizes.measure(self.context, [table])
+            for p in table.partitions:
+                if (label := table.label(p.span)) in labels and p.name in measured:
+                    change = measured[p.name].compared_with(p.original_bytes or p.bytes)
+                    self.context.report.result(f"{label}: {change}")

@@ -1,5 +1,6 @@
 """The bytes that tables really take on btrfs."""
 
+import os
 import re
 import shlex
 import shutil
@@ -12,9 +13,12 @@ from pathlib import Path
 
 from psycopg import errors
 
-from archiver.db import Context, DatabaseError, Session
+from archiver.db import PRIMARY, Context, DatabaseError, ServerId, Session
 from archiver.db.sql import Name, load
 from archiver.errors import ArchiverError
+
+# Small forks and indexes may be holes until the server's next checkpoint.
+UNSEEN_BYTES = 64 << 10
 
 
 class UnmeasurableError(ArchiverError):
@@ -38,11 +42,12 @@ class Compsize:
     data_directory: Path
 
     @classmethod
-    def on(cls, context: Context, archive: str) -> "Compsize":
-        session = context.session(archive)
+    def on(cls, context: Context, server: ServerId) -> "Compsize":
+        session, config = context.session(server), context.config
+        configured = (config.primary if server is PRIMARY else config.archives[server]).compsize
         with _needing("pg_monitor"):
             data_directory = Path(session.value("SHOW data_directory"))
-            command = context.config.archives[archive].compsize or _local(session, data_directory)
+            command = configured or _local(session, data_directory)
         return cls(session, command, data_directory)
 
     def checkpoint(self, trial: Sequence[Name]) -> None:
@@ -56,10 +61,30 @@ class Compsize:
             self.session.execute("CHECKPOINT")
 
     def disk_bytes(self, tables: Sequence[Name]) -> int:
+        return self._totals(self._paths(tables))[0]
+
+    def synced_bytes(self, tables: Sequence[Name], apparent: int) -> int:
+        """`disk_bytes` with no checkpoint, for tables that the server wrote past its buffers.
+
+        compsize overlooks what the kernel has not written yet, so it must account for `apparent`.
+        """
+        paths = self._paths(tables)
+        for path in paths:
+            with suppress(OSError), Path(path).open("rb") as file:  # else archiver-compsize does it
+                os.fsync(file.fileno())
+        on_disk, seen = self._totals(paths)
+        if seen < 0.9 * apparent - UNSEEN_BYTES:
+            raise UnwrittenError("its files have not all reached the disk yet")
+        return on_disk
+
+    def _paths(self, tables: Sequence[Name]) -> list[str]:
         files = self.session.column(load("archive/files", tables=[t.quoted for t in tables]))
-        paths = [str(self.data_directory / file) for file in files]
+        return [str(self.data_directory / file) for file in files]
+
+    def _totals(self, paths: Sequence[str]) -> tuple[int, int]:
+        """The bytes on disk, and those of the files that they stand for."""
         if not paths:
-            return 0
+            return 0, 0
         if any(Path(word).name == "ssh" for word in self.command):  # a shell reads them again
             paths = [shlex.quote(path) for path in paths]
         try:
@@ -75,7 +100,7 @@ class Compsize:
             raise UnmeasurableError(f"cannot run {self.command[0]}: {error.strerror}") from None
         except subprocess.TimeoutExpired:
             raise UnmeasurableError("compsize did not answer in two minutes") from None
-        total = re.search(r"^TOTAL\s+\S+\s+(\d+)", result.stdout, re.MULTILINE)
+        total = re.search(r"^TOTAL\s+\S+\s+(\d+)\s+\d+\s+(\d+)", result.stdout, re.MULTILINE)
         if result.returncode or not total:
             complaint = result.stderr.strip().rpartition("\n")[2].rpartition(": ")[2]
             kinds = {"not btrfs": NotBtrfsError, "still-delalloced": UnwrittenError}
@@ -83,7 +108,7 @@ class Compsize:
                 (kinds[sign] for sign in kinds if sign in complaint.lower()), UnmeasurableError
             )
             raise kind(f"compsize failed: {complaint or 'it printed no total'}")
-        return int(total[1])
+        return int(total[1]), int(total[2])
 
 
 @contextmanager
@@ -97,7 +122,7 @@ def _needing(role: str) -> Iterator[None]:
 
 
 def _local(session: Session, data_directory: Path) -> tuple[str, ...]:
-    """This machine's compsize, if the files at that path here are really the archive's."""
+    """This machine's compsize, if the files at that path here are really the server's."""
     identifier = session.value("SELECT system_identifier FROM pg_control_system()")
     try:
         control = (data_directory / "global" / "pg_control").read_bytes()

@@ -3,12 +3,16 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from archiver.archive.compsize import Compsize, UnmeasurableError
+from archiver.archive.compsize import Compsize, NotBtrfsError, UnmeasurableError
 from archiver.archive.inventory import InventoryItem
 from archiver.db import Context
 from archiver.db.sql import Name
 from archiver.journal import installation, store
 from archiver.journal.records import ArchivedTable
+from archiver.report import size
+
+# Smaller tables say little about compression.
+JUDGED_FROM_BYTES = 256 << 10
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,20 @@ class Size:
     @property
     def bytes(self) -> int:
         return self.apparent if self.on_disk is None else self.on_disk
+
+    @property
+    def is_uncompressed(self) -> bool:
+        """Whether we know that the file system is not compressing it."""
+        if self.on_disk is None:
+            return isinstance(self.unmeasured, NotBtrfsError)
+        return self.apparent > JUDGED_FROM_BYTES and self.on_disk > 0.9 * self.apparent
+
+    def compared_with(self, original: int) -> str:
+        """For a report: before and after."""
+        change = f"{size(original)} -> {size(self.bytes)}"
+        if self.on_disk is None:
+            return f"{change} apparent size, before any compression ({self.unmeasured})"
+        return f"{change} on disk ({self.on_disk / max(original, 1):.1%})"
 
 
 def measure(

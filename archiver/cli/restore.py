@@ -14,7 +14,7 @@ from archiver.commands.restore import restore
 @options.table
 @options.dry_run
 def command(**given: Any) -> int:
-    """Bring archived partitions back, with their indexes.
+    """Make archived and clustered partitions hot again, with their indexes and tablespace.
 
     \b
     Example:

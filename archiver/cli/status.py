@@ -40,22 +40,23 @@ def _table_lines(table: TableStatus) -> Iterator[str]:
         screen.print(grid)
     yield click.style(printable(table.name), bold=True)
     yield from (f" {line}".rstrip() for line in drawn.get().splitlines())
-    archived = [p for p in table.partitions if p.tier == "archived" and p.bytes is not None]
-    if before := sum(partition.original_bytes or 0 for partition in archived):
-        after = sum(partition.bytes or 0 for partition in archived)
-        yield f"  archived: {size(before)} -> {size(after)} ({after / before:.1%})"
+    for tier in ("clustered", "archived"):
+        known = [p for p in table.partitions if p.tier == tier and p.saved_bytes is not None]
+        if before := sum(partition.original_bytes or 0 for partition in known):
+            after = sum(partition.bytes or 0 for partition in known)
+            yield f"  {tier}: {size(before)} -> {size(after)} ({after / before:.1%})"
     yield ""
 
 
 def _cells(partition: PartitionStatus) -> tuple[str, ...]:
-    apparent = " apparent" if partition.archive and partition.bytes_source == "apparent" else ""
+    compressed = partition.archive or partition.tablespace
+    apparent = " apparent" if compressed and partition.bytes_source == "apparent" else ""
+    where = f"tablespace {partition.tablespace}" if partition.tablespace else partition.name
     saved, was = partition.saved_bytes, partition.original_bytes
     return (
         partition.period,
         "OFFLINE" if partition.tier == "offline" else partition.tier,
-        printable(
-            f"{partition.archive}, {partition.layout}" if partition.archive else partition.name
-        ),
+        printable(f"{partition.archive}, {partition.layout}" if partition.archive else where),
         ""
         if partition.rows is None
         else f"{'' if partition.rows_exact else '~'}{partition.rows:,}",
@@ -80,9 +81,7 @@ def as_prometheus(status: Status) -> str:
     partitions = gauge("partitions", "Partitions in a tier.", "table", "tier")
     rows = gauge("rows", "Rows in a tier; estimated on the primary.", "table", "tier")
     stored = gauge("bytes", "Bytes in a tier, by compsize or apparent.", "table", "tier", "source")
-    original = gauge(
-        "original_bytes", "Bytes that archived partitions took on the primary.", "table"
-    )
+    original = gauge("original_bytes", "Bytes that archived partitions took while hot.", "table")
     covered = gauge(
         "covered_until_timestamp_seconds", "Where the partitions end; 0 if before now.", "table"
     )
@@ -92,7 +91,9 @@ def as_prometheus(status: Status) -> str:
             partitions.labels(table.name, tier).set(counts[tier])
         for partition in table.partitions:
             rows.labels(table.name, partition.tier).inc(partition.rows or 0)
-            original.labels(table.name).inc(partition.original_bytes or 0)
+            original.labels(table.name).inc(
+                (partition.original_bytes or 0) if partition.archive else 0
+            )
             if partition.bytes is not None:
                 stored.labels(table.name, partition.tier, partition.bytes_source).inc(
                     partition.bytes

@@ -9,7 +9,16 @@ from archiver.convert.leftovers import leftovers
 from archiver.db import Context, with_primary
 from archiver.db.locks import holder
 from archiver.errors import ArchiverError
-from archiver.health import archives, grants, migrations, partitions, runs, trash, zabbix
+from archiver.health import (
+    archives,
+    grants,
+    migrations,
+    partitions,
+    runs,
+    tablespaces,
+    trash,
+    zabbix,
+)
 from archiver.health.finding import Finding, Level, warning
 from archiver.journal import installation, store
 from archiver.tables.observe import configured
@@ -34,6 +43,7 @@ def _findings(context: Context) -> Iterator[Finding]:
         yield from partitions.findings(observed, context.now, in_use=in_use)
         yield from _overdue(context, observed)
         yield from grants.wider_than_parent(context.primary, observed.table)
+        yield from tablespaces.findings(context, observed.table)
         yield from trash.no_longer_expired(observed.table, context.now)
         for name, mention in leftovers(context.primary, observed.table.name).items():
             yield Finding(Level.OK, mention, f"DROP TABLE {name.quoted} when you are content")

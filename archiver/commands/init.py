@@ -15,6 +15,7 @@ from archiver.schema import obstacles
 from archiver.schema.obstacles import Obstacle
 from archiver.setup import grants, keys, link
 from archiver.setup.admin import open_script
+from archiver.setup.clustering import plan_clustering
 from archiver.setup.event_trigger import plan_event_trigger
 from archiver.setup.script import Script
 from archiver.tables.model import ConfiguredTable
@@ -107,6 +108,7 @@ def _plan_primary(context: Context, script: Script, tables: list[ConfiguredTable
         script.add(join(migrations, ";\n"))
     if context.config.archives:
         plan_event_trigger(script)
+    plan_clustering(script, tables)
     if not backups.owner_enters_schema(script.own):
         script.add_admin(backups.ADMIT_OWNER, if_refused="pg_dump fails for the database's owner")
     if version and not backups.log_is_open(script.own):
@@ -166,5 +168,7 @@ def _prepare_table(context: Context, found: ConfiguredTable, options: InitOption
             (keys.move_down if options.move_keys else keys.move_up)(
                 context, observe(context, found)
             )
-    elif any(index.enforces for index in observe(context, found).parent.indexes):
+    elif context.config.archives and any(
+        index.enforces for index in observe(context, found).parent.indexes
+    ):
         report.step(f"{found.name} has a key; archiving it needs `archiver init --move-keys`")

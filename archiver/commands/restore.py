@@ -1,4 +1,4 @@
-"""`restore`: bring the chosen partitions back to the primary."""
+"""`restore`: bring the chosen partitions back to the hot tier."""
 
 from archiver.actions.base import Action
 from archiver.actions.relocations import Restore
@@ -9,8 +9,8 @@ from archiver.tables.model import Partition, Table
 
 def restore(context: Context, selection: Selection, accept_damage: bool) -> int:
     def choose(table: Table, partition: Partition) -> Action | str:
-        if partition.is_local:
-            return "is already on the primary"
+        if partition.tier == "hot":
+            return "is already on the primary, and hot"
         return Restore(table, partition.span, accept_damage=accept_damage)
 
     return on_partitions(context, selection, choose)

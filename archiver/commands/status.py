@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from archiver.archive import sizes
+from archiver.archive import local_sizes, sizes
 from archiver.archive.overview import TableState, observe_all
 from archiver.archive.sizes import Size
 from archiver.convert.leftovers import leftovers
 from archiver.db import Context
+from archiver.db.sql import Name
 from archiver.errors import ArchiverError
 from archiver.journal import installation, store
 from archiver.journal.records import ArchivedTable, Run, TrashedTable
@@ -30,6 +31,7 @@ class PartitionStatus:
     bytes: int | None
     bytes_source: str | None  # compsize or apparent
     original_bytes: int | None
+    tablespace: str | None = None  # of a clustered partition in its table's `tablespace`
 
     @property
     def saved_bytes(self) -> int | None:
@@ -66,22 +68,26 @@ def status(
         if isinstance(archived, ArchivedTable)
     ]
     measured = sizes.measure(context, copies, overview.inventories, again=measure)
+    local = local_sizes.measure(context, (state.table for state in overview.tables), again=measure)
     warnings = [error.message for error in overview.closed.values()]
     if offline := sum(archived.state == "offline" for archived in copies):
         warnings.append(
             f"{offline} OFFLINE: archived rows are MISSING from queries until `archiver online`"
         )
-    for reason in sorted({str(size.unmeasured) for size in measured.values() if size.unmeasured}):
-        warnings.append(f"archived sizes are apparent, before any compression: {reason}")
+    for tier, found in (("archived", measured.values()), ("clustered", local.values())):
+        for reason in sorted({str(size.unmeasured) for size in found if size.unmeasured}):
+            warnings.append(f"{tier} sizes are apparent, before any compression: {reason}")
     for observed in overview.tables:
         warnings += leftovers(context.primary, observed.table.name).values()
-    tables = [_table(context, observed, measured) for observed in overview.tables]
+    tables = [_table(context, observed, measured, local) for observed in overview.tables]
     archives = {name: name not in overview.closed for name in context.config.archives}
     last_run = next(iter(store.recent_runs(context.primary)), None)
     return Status(tables, archives, last_run, warnings), overview.errors
 
 
-def _table(context: Context, observed: TableState, measured: dict[str, Size]) -> TableStatus:
+def _table(
+    context: Context, observed: TableState, measured: dict[str, Size], local: dict[Name, Size]
+) -> TableStatus:
     table = observed.table
 
     def on_archive(name: str, span: Span, tier: str, archived: ArchivedTable) -> PartitionStatus:
@@ -109,13 +115,14 @@ def _table(context: Context, observed: TableState, measured: dict[str, Size]) ->
     partitions += [
         on_archive(str(p.name), p.span, p.tier, p.archived)
         if p.archived
-        else _not_archived(table, p)
+        else _not_archived(table, p, local.get(p.name))
         for p in table.children
     ]
     return TableStatus(str(table.name), table.covered_until(context.now), partitions)
 
 
-def _not_archived(table: Table, partition: Partition) -> PartitionStatus:
+def _not_archived(table: Table, partition: Partition, size: Size | None = None) -> PartitionStatus:
+    """`size` is given for one in the table's tablespace."""
     period, local = table.calendar.label(partition.span), partition.is_local
     if partition in table.fallbacks:
         period = f"catch-all {period}" if partition.is_catch_all else "default"
@@ -128,9 +135,10 @@ def _not_archived(table: Table, partition: Partition) -> PartitionStatus:
         layout=None,
         rows=partition.estimated_rows if local else None,
         rows_exact=False,
-        bytes=partition.bytes if local else None,
-        bytes_source="apparent" if local else None,
-        original_bytes=None,
+        bytes=size.bytes if size else partition.bytes if local else None,
+        bytes_source=size.source if size else "apparent" if local else None,
+        original_bytes=partition.original_bytes if partition.tier == "clustered" else None,
+        tablespace=partition.tablespace if size else None,
     )
 
 

@@ -3,14 +3,10 @@
 from collections.abc import Iterator
 
 from archiver.archive import sizes
-from archiver.archive.compsize import NotBtrfsError
 from archiver.archive.overview import Overview
 from archiver.db import Context
 from archiver.db.sql import load
 from archiver.health.finding import Finding, critical, warning
-
-# Smaller tables say little about compression.
-JUDGED_FROM_BYTES = 256 << 10
 
 
 def findings(context: Context, overview: Overview) -> Iterator[Finding]:
@@ -50,7 +46,7 @@ def findings(context: Context, overview: Overview) -> Iterator[Finding]:
                         "run `archiver verify`",
                     )
             size = measured.get(archived.id)
-            if size and archived.layout == "rows" and _is_uncompressed(size):
+            if size and archived.layout == "rows" and size.is_uncompressed:
                 uncompressed.append(label)
         if uncompressed:
             yield warning(
@@ -59,9 +55,3 @@ def findings(context: Context, overview: Overview) -> Iterator[Finding]:
                 "put it on btrfs mounted with compress-force=zstd and run `archiver compact`,"
                 ' or use layout = "columnar"',
             )
-
-
-def _is_uncompressed(size: sizes.Size) -> bool:
-    if size.on_disk is None:
-        return isinstance(size.unmeasured, NotBtrfsError)
-    return size.apparent > JUDGED_FROM_BYTES and size.on_disk > 0.9 * size.apparent

@@ -64,6 +64,18 @@ class TrashedTable:
 
 
 @dataclass(frozen=True)
+class ClusteredTable:
+    """What the catalog cannot tell of a clustered partition."""
+
+    bound: str
+    shed: tuple[str, ...]  # the names of the indexes that it had while hot, and does without
+    keep_indexes: str  # the setting that its indexes follow
+    original_bytes: int | None
+    apparent_bytes: int | None = None
+    disk_bytes: int | None = None
+
+
+@dataclass(frozen=True)
 class SavedDefinition:
     """A relation that no longer exists, and what the parent's columns were called then."""
 

@@ -13,6 +13,7 @@ from archiver.journal.installation import SCHEMA
 from archiver.journal.records import (
     ArchivedTable,
     Attempt,
+    ClusteredTable,
     Conversion,
     Run,
     SavedDefinition,
@@ -92,6 +93,11 @@ TRASH = RecordTable(
     "id, bound, purge_at, (SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class"
     " WHERE relnamespace = 'archiver'::regnamespace AND starts_with(relname, 'trash_' || id))"
     " AS bytes",
+)
+CLUSTERED = RecordTable(
+    "clustered",
+    ClusteredTable,
+    "bound, shed, keep_indexes, original_bytes, apparent_bytes, disk_bytes",
 )
 MOVED_KEYS = JournalTable("moved_keys")
 FROZEN = JournalTable("frozen")

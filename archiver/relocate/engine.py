@@ -12,7 +12,7 @@ from archiver.relocate import attempts, swap, thinning, transfer
 from archiver.relocate.job import Job, Request
 from archiver.relocate.preflight import preflight
 from archiver.report import plural
-from archiver.schema import partitions
+from archiver.schema import clustering
 from archiver.tables.model import Table
 
 
@@ -43,7 +43,9 @@ def relocate(context: Context, table: Table, request: Request) -> Outcome:
 
 
 def _remarks(job: Job, replay: Replay) -> Iterator[str]:
-    if job.request.to_brin and (pin := partitions.pinning(job.table, job.layout.spec.order_by)):
+    if job.request.tier == "clustered" and (
+        pin := clustering.pinning(job.table, job.layout.spec.order_by)
+    ):
         yield f"the parent's index {pin} pins its btree until `archiver init --move-keys`"
     if replay.changes:
         yield f"caught up with {plural(replay.changes, 'change')}"

@@ -1,6 +1,7 @@
 """What is asked of the engine, and what preflight makes of it."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from archiver.archive.following import StoredSchema
 from archiver.archive.layouts.base import Layout
@@ -14,8 +15,9 @@ from archiver.errors import DisturbedError
 from archiver.journal.log import Log
 from archiver.journal.records import Location, SavedDefinition
 from archiver.periods import Span
-from archiver.schema import obstacles
+from archiver.schema import foreign_keys, obstacles
 from archiver.schema.exchange import staged_name
+from archiver.schema.foreign_keys import ForeignKey
 from archiver.schema.obstacles import Obstacle
 from archiver.tables.model import Partition, Table
 
@@ -28,7 +30,7 @@ class Request:
     span: Span
     to: ServerId
     layout: LayoutName = "rows"
-    to_brin: bool = False  # on the primary, swap the btree for BRIN
+    tier: Literal["hot", "clustered"] | None = None  # on the primary; None leaves it in its own
     accept_damage: bool = False
 
 
@@ -57,7 +59,7 @@ class Job:
     table: Table
     partition: Partition
     outgoing: Definition  # what is attached to the parent now
-    last_local: SavedDefinition  # what the partition was when it was last local
+    last_local: SavedDefinition  # what the partition was when it was last hot
     types: list[UserType]
     obstacle_kinds: frozenset[Obstacle]
     source: Origin
@@ -65,6 +67,7 @@ class Job:
     target: Location
     layout: Layout
     schema: StoredSchema  # of the target, if it is on an archive
+    foreign_keys: tuple[ForeignKey, ...] = ()  # from the partition, to be carried to the target
 
     @property
     def label(self) -> str:
@@ -86,7 +89,7 @@ class Job:
     @property
     def thins(self) -> bool:
         """Whether unwanted rows are deleted first: only as a partition leaves the hot tier."""
-        leaves = self.request.to is not PRIMARY or self.request.to_brin
+        leaves = self.request.to is not PRIMARY or self.request.tier == "clustered"
         return self.table.config.thins and self.partition.is_local and leaves
 
     def require_undisturbed(self, context: Context, primary: Session, trigger: str | None) -> None:
@@ -100,6 +103,10 @@ class Job:
         if (
             describe(primary, name) != self.outgoing
             or describe(primary, parent) != self.table.parent
+            or (
+                self.target.server is PRIMARY
+                and foreign_keys.read(primary, name) != self.foreign_keys
+            )
             or self.log.state(live) != trigger
             or (self.types and used_by(primary, parent) != self.types)
             or (archived and describe(live, self.live.relation) != self.live.projection.stored)

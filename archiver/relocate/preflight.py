@@ -7,10 +7,11 @@ from archiver.archive import link, verify
 from archiver.archive.following import StoredSchema, differing_collations
 from archiver.archive.layouts.archived import ArchivedLayout, Owner
 from archiver.archive.layouts.base import Layout, TableSpec
+from archiver.archive.layouts.clustered import Clustered
 from archiver.archive.layouts.local import Local
 from archiver.archive.layouts.registry import LAYOUTS
 from archiver.archive.projection import Projection, from_archive
-from archiver.catalog import servers, types
+from archiver.catalog import servers, tablespaces, types
 from archiver.catalog.definition import Definition, describe
 from archiver.db import PRIMARY, Context, DatabaseError, Purpose, UnreachableError
 from archiver.db.locks import giving_way
@@ -19,11 +20,11 @@ from archiver.errors import ArchiverError
 from archiver.journal import installation, store
 from archiver.journal.records import Location, SavedDefinition
 from archiver.relocate.job import Job, Origin, Request
-from archiver.schema import obstacles, partitions
+from archiver.schema import clustering, foreign_keys, obstacles, partitions
 from archiver.schema.exchange import staged_name
 from archiver.schema.obstacles import Obstacle
 from archiver.schema.statements import sampling
-from archiver.tables.model import Bounds, Table
+from archiver.tables.model import Bounds, Partition, Table
 
 MAX_SERIES_BYTES = 2000
 
@@ -32,22 +33,24 @@ def preflight(context: Context, table: Table, request: Request) -> Job:
     """Work out the job for a request, or raise the refusal. A dry run stops after this."""
     primary, partition = context.primary, table.at(request.span)
     doing = f"{request.verb} {table.label(partition.span)}"
-    kinds = _obstacle_kinds(table, request)
+    kinds = _obstacle_kinds(table, partition, request)
     in_the_way = obstacles.find(primary, partition.name, table.name, kinds)
     obstacles.refuse(doing, [*obstacles.of_state(table, partition), *in_the_way])
 
     attempt, outgoing = store.new_id(), describe(primary, partition.name)
-    last_local, local = SavedDefinition(outgoing, table.column_names), outgoing
+    local = clustering.as_hot(primary, table, partition, outgoing)
+    last_local = SavedDefinition(local, table.column_names)
     had, schema = None, StoredSchema.new(primary, table.name, partition.name)
     if partition.archived:
         last_local = store.saved_definition(primary, partition.archived, "home")
         local = partitions.as_local(table, outgoing, last_local)
+        local = clustering.as_hot(primary, table, partition, local)  # format 1 saved it clustered
         had = StoredSchema.present(primary, table.name, partition.name, partition.archived)
         schema = schema if had.is_validated else schema.validated_only([])
     bounds, order_by = Bounds.parse(partition.bound), partitions.sort_order(table, local)
     spec = TableSpec(staged_name(attempt), local, table.key, bounds, order_by)
     if request.to is PRIMARY:
-        layout: Layout = _local_layout(spec, request, had)
+        layout: Layout = _local_layout(context, table, spec, request, had)
     else:
         layout = _archived_layout(context, table, request, attempt, spec.stored_as(schema.names))
     source, live = _origins(context, table, request, outgoing, had, layout)
@@ -65,10 +68,12 @@ def preflight(context: Context, table: Table, request: Request) -> Job:
         Location(request.to, layout.relation, request.layout),
         layout,
         schema,
+        foreign_keys.read(primary, partition.name),
     )
+    obstacles.refuse(doing, _local_obstacles(context, job))
     obstacles.refuse(doing, _archive_obstacles(context, job))
     obstacles.refuse(doing, _rehearse(context, job))
-    if request.to is not PRIMARY or request.to_brin:
+    if request.to is not PRIMARY or request.tier == "clustered":
         obstacles.refuse(doing, _wide_series(context, job))
     return job
 
@@ -93,13 +98,28 @@ def _origins(
     return source, local if partition.tier == "offline" else source
 
 
-def _local_layout(spec: TableSpec, request: Request, had: StoredSchema | None) -> Local:
+def _local_layout(
+    context: Context, table: Table, spec: TableSpec, request: Request, had: StoredSchema | None
+) -> Local:
     if had:  # the archive may lack the functions of a generated column that it does not have yet
         new = [c.name for c in spec.like.columns if c.generated and had.columns[c.name]["steps"]]
         spec = replace(spec, unproven=frozenset(new))
-    if request.to_brin:
-        spec = replace(spec, like=partitions.as_clustered(spec.like, spec.order_by))
-    return Local(spec, add_brin=request.to_brin)
+    hot = partitions.in_existing_tablespaces(context, table, spec.like)
+    partition = table.at(request.span)
+    if (request.tier or partition.tier) != "clustered":
+        return Local(replace(spec, like=hot))
+    place = clustering.destination(context.primary, table, partition)
+    like = clustering.as_clustered(table, hot, spec.order_by, place)
+    via = None if table.config.tablespace and hot.tablespace == place else hot.tablespace
+    return Clustered(replace(spec, like=like), hot, via)
+
+
+def _local_obstacles(context: Context, job: Job) -> Iterator[ArchiverError]:
+    if job.target.server is PRIMARY:
+        like = job.layout.spec.like
+        for name in {like.tablespace, *(index.tablespace for index in like.indexes)}:
+            yield from tablespaces.refusals(context.primary, name)
+        yield from foreign_keys.refusals(context.primary, job.foreign_keys)
 
 
 def _archived_layout(
@@ -129,8 +149,10 @@ def _archive_obstacles(context: Context, job: Job) -> Iterator[ArchiverError]:
         yield from job.layout.refusals()
 
 
-def _obstacle_kinds(table: Table, request: Request) -> frozenset[Obstacle]:
+def _obstacle_kinds(table: Table, partition: Partition, request: Request) -> frozenset[Obstacle]:
     kinds = obstacles.ALWAYS - {Obstacle.VIRTUAL_COLUMN} | {Obstacle.OWN_SEQUENCE}
+    if request.to is PRIMARY and partition.is_local:
+        kinds -= {Obstacle.OUTGOING_KEY}
     if request.to is not PRIMARY:
         kinds |= obstacles.WHEN_FOREIGN
         kinds |= set() if table.config.allow_published else {Obstacle.PUBLISHES_PARENT}

@@ -1,6 +1,7 @@
 """Steps 5 and 6: catch up, then exchange the partition within the lock budget."""
 
 from archiver.archive.following import track
+from archiver.archive.layouts.clustered import Clustered
 from archiver.archive.layouts.local import Local
 from archiver.archive.readers import StaleReaders
 from archiver.catalog.digest import Digest
@@ -15,7 +16,7 @@ from archiver.journal.records import FinalContents, Location, RetiredSource
 from archiver.relocate import attempts
 from archiver.relocate.job import Job
 from archiver.relocate.transfer import Loaded
-from archiver.schema import ddl, exchange
+from archiver.schema import clustering, ddl, exchange, foreign_keys
 from archiver.schema.exchange import retired_name
 
 
@@ -55,7 +56,7 @@ def swap(
         return cut_over(
             context,
             job.label,
-            exchange.locked_with(table, name),
+            [*exchange.locked_with(table, name), *foreign_keys.referenced(job.foreign_keys)],
             replay,
             started=started,
             require_undisturbed=lambda session: job.require_undisturbed(context, session, trigger),
@@ -75,7 +76,8 @@ def _exchange(session: Session, job: Job) -> list[Sql]:
         like, indexes = job.layout.spec.like, job.layout.indexes
     else:
         like, indexes = outgoing, None
-    statements = list(exchange.retire(outgoing, retired, job.id))
+    statements = list(foreign_keys.carry(job.foreign_keys, outgoing.name, job.staged))
+    statements += exchange.retire(outgoing, retired, job.id)
     statements += exchange.install(session, job.table, job.staged, like, indexes, outgoing.indexes)
     if outgoing.kind == "f":
         return [*statements, sql("DROP FOREIGN TABLE {}", retired)]
@@ -96,6 +98,10 @@ def _source(job: Job, final: Digest) -> RetiredSource:
 def _journal(job: Job, final: Digest) -> list[Sql]:
     old, partition = job.partition.archived, job.partition
     entries = [track(job.table.name), *([store.COPIES.delete(id=old.id)] if old else [])]
+    if isinstance(job.layout, Clustered):
+        entries += clustering.record(job.table, partition, job.layout.hot, job.layout.spec.like)
+    else:
+        entries.append(clustering.forget(job.table, partition))
     if job.target.server is PRIMARY:
         return [*entries, store.FROZEN.insert(partition=partition.name)]
     new = store.COPIES.insert(
@@ -109,7 +115,7 @@ def _journal(job: Job, final: Digest) -> list[Sql]:
         stored=job.schema.applied,
         rows=final.rows,
         checksum=final.checksum,
-        original_bytes=old.original_bytes if old else partition.bytes,
+        original_bytes=partition.original_bytes or partition.bytes,
         home=job.last_local,
     )
     return [*entries, new]

@@ -6,6 +6,7 @@ from psycopg import errors
 
 from archiver.archive import link, verify
 from archiver.archive.layouts.archived import ArchivedLayout
+from archiver.archive.layouts.clustered import Clustered
 from archiver.catalog import servers, types
 from archiver.catalog.digest import Digest, column_hashes, digest
 from archiver.db import PRIMARY, Context, DatabaseError, Purpose, Session, in_parallel
@@ -117,11 +118,12 @@ def cluster(context: Context, job: Job) -> str:
     """Rewrite the target unless that would change nothing. Returns what was done, and why."""
     writer = context.session(job.target.server, Purpose.WRITER)
     reason = _reason_to_cluster(writer, job)
-    if not reason:
-        return "CLUSTER skipped: the rows arrived in order"
-    context.report.step(f"{job.label}: running CLUSTER ({reason})")
-    job.layout.cluster(writer)
-    return f"CLUSTER ran: {reason}"
+    if reason:
+        context.report.step(f"{job.label}: running CLUSTER ({reason})")
+        job.layout.cluster(writer)
+    if isinstance(job.layout, Clustered):
+        job.layout.settle(writer)
+    return f"CLUSTER ran: {reason}" if reason else "CLUSTER skipped: the rows arrived in order"
 
 
 def _reason_to_cluster(writer: Session, job: Job) -> str:
@@ -129,9 +131,16 @@ def _reason_to_cluster(writer: Session, job: Job) -> str:
         return 'cluster = "always"'
     if _left_to_archive(job):
         return 'sort_on = "archive"'
-    if job.target.server is not PRIMARY and not servers.facts(writer).copy_compresses:
+    if _is_loaded_on_btrfs(job) and not servers.facts(writer).copy_compresses:
         return "without file_extend_method = write_zeros, btrfs compresses only what it writes"
     return "" if job.layout.is_ordered(writer) else "the rows were not in order"
+
+
+def _is_loaded_on_btrfs(job: Job) -> bool:
+    """Whether COPY has written the very files that are meant to be compressed."""
+    if isinstance(job.layout, Clustered):
+        return job.layout.is_loaded_in_place and job.table.config.tablespace is not None
+    return job.target.server is not PRIMARY
 
 
 def _flush(context: Context, job: Job, loaded: Loaded) -> None:

@@ -156,13 +156,20 @@ def promote_index(table: Name, index: Index, name: str) -> Iterator[Sql]:
         )
 
 
-def free_name(session: Session, table: Name, suffix: str, taken: Sequence[str] = ()) -> str:
-    """A name derived from a table's that no relation or type in its schema has."""
+def free_name(
+    session: Session,
+    table: Name,
+    suffix: str,
+    taken: Sequence[str] = (),
+    freed: Sequence[str | None] = (),
+) -> str:
+    """A name derived from a table's that no relation or type in its schema has, or keeps."""
     first = 0
     while True:
         names = [derived(table.name, f"{suffix}{n or ''}") for n in range(first, first * 2 + 4)]
         used = session.column(load("schema/names_in_use", schema=table.schema, names=names))
-        if free := [name for name in names if name not in (*taken, *used)]:
+        unavailable = {*taken, *(name for name in used if name not in freed)}
+        if free := [name for name in names if name not in unavailable]:
             return free[0]
         first += len(names)
 
@@ -172,7 +179,8 @@ def index_names(
 ) -> list[str]:
     """The indexes' own names where those are free, else names as PostgreSQL would choose them."""
     freed = [index.name for index in replacing]
-    names: list[str] = []
+    indexes, names = list(indexes), list[str]()
+    own = [index.name for index in indexes if index.name]
     for index in indexes:
         if index.name and (
             index.name in freed or not exists(session, Name(table.schema, index.name))
@@ -182,7 +190,7 @@ def index_names(
             kind = "key" if index.unique else "brin" if index.method == "brin" else "idx"
             described = derived("_".join(("", *index.columns)), f"_{kind}", limit=30)
             suffix = "_pkey" if index.is_primary_key else described
-            names.append(free_name(session, table, suffix, names))
+            names.append(free_name(session, table, suffix, [*names, *own], freed))
     return names
 
 

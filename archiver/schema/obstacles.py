@@ -42,13 +42,13 @@ class Obstacle(Enum):
     OUTGOING_KEY = (
         "it has the foreign key {}",
         "A foreign partition cannot have one, and a copy under way could not honour it.",
-        "drop the constraint" + _OR_STAY,
+        "drop the constraint; or keep it, and compress a partitioned table in a `tablespace`",
     )
     PARENT_KEY = (
         "the parent has the unique key {}",
         "PostgreSQL allows no foreign partition under a parent with a unique key.",
         "`archiver init --move-keys` moves it to the partitions, where it is still enforced;"
-        " ON CONFLICT (columns) on the parent then stops working",
+        " ON CONFLICT (columns) on the parent then stops working. A `tablespace` keeps both",
     )
     CONSTRAINT_TRIGGER = (
         "it has the constraint trigger {}",

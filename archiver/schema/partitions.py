@@ -111,17 +111,6 @@ def in_existing_tablespaces(context: Context, table: Table, like: Definition) ->
     return replace(like, tablespace=tablespace, indexes=tuple(indexes))
 
 
-def as_clustered(local: Definition, order_by: Sequence[str]) -> Definition:
-    """A definition without the btrees that sorting and BRIN replace."""
-    kept = (i for i in local.indexes if i.inherited or not is_replaced_by_brin(i, order_by))
-    return replace(local, indexes=tuple(kept))
-
-
-def pinning(table: Table, order_by: Sequence[str]) -> str | None:
-    """The index of the parent that keeps a clustered partition from shedding its btree."""
-    return next((i.name for i in table.parent.indexes if is_replaced_by_brin(i, order_by)), None)
-
-
 def is_replaced_by_brin(index: Index, order_by: Sequence[str]) -> bool:
     return (
         index.method == "btree"

@@ -5,13 +5,13 @@ from contextlib import suppress
 
 from archiver.archive.following import track
 from archiver.catalog.definition import Index, describe, distinct
-from archiver.db import PRIMARY, Context, Purpose
-from archiver.db.locks import giving_way, run_with_locks
+from archiver.db import Context
+from archiver.db.locks import run_with_locks
 from archiver.db.sql import Name, Sql, ident, load, raw, sql
 from archiver.errors import ArchiverError
 from archiver.journal import store
 from archiver.journal.records import MovedKeys
-from archiver.schema import ddl, exchange, obstacles, partitions
+from archiver.schema import clustering, ddl, exchange, live_indexes, obstacles, partitions
 from archiver.schema.obstacles import Obstacle
 from archiver.schema.statements import naming_a_conflict
 from archiver.tables.model import Partition, Table
@@ -111,23 +111,7 @@ def move_up(context: Context, table: Table) -> None:
 
 
 def _add_missing(context: Context, partition: Name, indexes: Sequence[Index]) -> None:
-    """Build indexes on a live partition."""
-    session = context.session(PRIMARY, Purpose.READER)
-    for leftover in session.column(load("setup/unfinished_indexes", table=partition.quoted)):
-        session.execute(sql("DROP INDEX CONCURRENTLY {}", raw(leftover)))
-    present = {index.signature for index in describe(session, partition).indexes}
-    missing = [index.unnamed() for index in indexes if index.signature not in present]
-    for name, index in zip(ddl.index_names(session, partition, missing), missing, strict=True):
-        building = f"archiver_building_{store.new_id()}"
-        with giving_way(context, session):
-            session.execute(ddl.build_index(partition, index, building, concurrently=True))
-        run_with_locks(
-            context,
-            f"adding {name}",
-            [partition],
-            *ddl.rename(Name(partition.schema, building), Name(partition.schema, name)),
-            *ddl.promote_index(partition, index, name),
-        )
+    for name in live_indexes.add_missing(context, partition, [i.unnamed() for i in indexes]):
         context.report.result(f"built {name} on {partition}")
 
 
@@ -135,7 +119,7 @@ def _freed(context: Context, table: Table, clustered: Partition) -> list[Sql]:
     """Drop the btrees that clustering had to leave, because the parent pinned them."""
     local = describe(context.primary, clustered.name)
     order_by = partitions.sort_order(table, local)
-    pins = [i for i in local.indexes if i.inherited and partitions.is_replaced_by_brin(i, order_by)]
+    pins = [i for i in local.indexes if i.inherited and clustering.is_shed(table, i, order_by)]
     return [_drop(clustered.name, index) for index in pins]
 
 

@@ -10,7 +10,7 @@ from archiver.catalog.definition import ColumnNames, Definition, Index
 from archiver.config import TableConfig
 from archiver.db.sql import Name, Sql, all_of, ident, sql
 from archiver.errors import ArchiverError
-from archiver.journal.records import ArchivedTable, Attempt, TrashedTable
+from archiver.journal.records import ArchivedTable, Attempt, ClusteredTable, TrashedTable
 from archiver.periods import BEGINNING, END, Calendar, Key, Span
 
 # "offline" is an archived partition's local stand-in, "foreign" someone else's foreign table.
@@ -90,6 +90,16 @@ class Partition:
     keys: tuple[frozenset[str], ...] = ()
     is_catch_all: bool = False
     sealed: bool = False  # an empty catch-all that takes no more rows, and is on its way out
+    tablespace: str | None = None  # by name, even if it is the database's default
+    clustered: ClusteredTable | None = None
+
+    @property
+    def original_bytes(self) -> int | None:
+        """What it took while it was hot, if that is known."""
+        if self.tier == "hot":
+            return self.bytes
+        record = self.archived or self.clustered
+        return record.original_bytes if record else None
 
     @property
     def is_local(self) -> bool:
@@ -165,6 +175,15 @@ class Table:
         """Local partitions without a unique key that was moved off the parent."""
         keys = {frozenset(index.columns) for index in self.moved_keys if index.unique}
         return [p for p in self.children if p.is_local and not keys <= set(p.keys)]
+
+    def is_in_tablespace(self, partition: Partition) -> bool:
+        """Whether it is clustered, and in the configured `tablespace`."""
+        return partition.tier == "clustered" and partition.tablespace == self.config.tablespace
+
+    def is_misplaced(self, partition: Partition) -> bool:
+        """Whether it is clustered, but elsewhere than in the configured `tablespace`."""
+        wanted = self.config.tablespace
+        return partition.tier == "clustered" and wanted not in (None, partition.tablespace)
 
     def span(self, bound: str) -> Span:
         return Bounds.parse(bound).span(self.key)

@@ -163,6 +163,7 @@ def _children(
 ) -> Iterator[Partition]:
     live = {archived.name: archived for archived in copies if archived.state == "live"}
     offline = {archived.stand_in: archived for archived in copies if archived.state == "offline"}
+    clustered = {found.bound: found for found in store.CLUSTERED.read(session, parent=parent.name)}
     marks = {"clustered_mark": CLUSTERED_MARK, "catch_all_mark": CATCH_ALL_MARK}
     query = load("catalog/partitions", parent=parent.name.quoted, **marks)
     for row in session.rows(query):
@@ -192,6 +193,8 @@ def _children(
             keys=tuple(map(frozenset, row.keys)),
             is_catch_all=row.is_catch_all,
             sealed=row.sealed,
+            tablespace=row.tablespace,
+            clustered=clustered.get(row.bound) if tier == "clustered" else None,
         )
 
 

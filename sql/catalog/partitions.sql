@@ -7,6 +7,9 @@ WITH locked AS MATERIALIZED (
 SELECT c.oid, n.nspname AS schema, c.relname AS name, c.relkind AS kind,
        pg_get_expr(c.relpartbound, 0) AS bound,
        i.inhdetachpending AS detaching,
+       (SELECT spcname FROM pg_tablespace t, pg_database d
+        WHERE d.datname = current_database()
+          AND t.oid = coalesce(nullif(c.reltablespace, 0), d.dattablespace)) AS tablespace,
        CASE WHEN c.oid IN (TABLE locked)
             THEN greatest(c.relpages, 0) * current_setting('block_size')::bigint
             ELSE coalesce(pg_total_relation_size(c.oid), 0) END AS bytes,

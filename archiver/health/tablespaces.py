@@ -1,0 +1,23 @@
+"""Findings about the tablespaces that clustered partitions go to."""
+
+from collections.abc import Iterator
+
+from archiver.archive import local_sizes
+from archiver.catalog import tablespaces
+from archiver.db import Context
+from archiver.health.finding import Finding, warning
+from archiver.tables.model import Table
+
+
+def findings(context: Context, table: Table) -> Iterator[Finding]:
+    name = table.config.tablespace
+    for refusal in tablespaces.refusals(context.primary, name):
+        yield warning(f"{table.name} cannot be clustered: {refusal.message}", refusal.hint)
+    measured = local_sizes.measure(context, [table], read_only=True)
+    plain = [p for p in table.partitions if p.name in measured and measured[p.name].is_uncompressed]
+    if plain:
+        yield warning(
+            f"the tablespace {name} is not compressing {table.label(plain[0].span)}"
+            + (f" and {len(plain) - 1} more" if plain[1:] else ""),
+            "put it on btrfs mounted with compress-force=zstd, and run `archiver compact`",
+        )

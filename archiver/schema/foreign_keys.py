@@ -1,0 +1,70 @@
+"""Carrying a local partition's foreign keys to its local copy.
+
+The copy has none while it is built. It lags, so a key on it would refuse the delete of a referenced
+row that the application is entitled to, or cascade behind the replay's back. Until the swap the
+keys of the source guard the rows, and what they cascade is logged like any other write. Within the
+swap the two tables are identical, so the keys change tables as they are, with no scan.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from archiver.catalog.definition import Check
+from archiver.db import Session
+from archiver.db.sql import Name, Sql, ident, load, sql
+from archiver.errors import ArchiverError
+from archiver.schema import ddl
+
+
+@dataclass(frozen=True)
+class ForeignKey:
+    name: str
+    text: str  # without NOT VALID
+    valid: bool
+    comment: str | None
+    references: Name
+    permitted: bool  # our role may make such a key
+
+
+def read(session: Session, table: Name) -> tuple[ForeignKey, ...]:
+    """The keys from a table: its own, and those that it has from its parent."""
+    return tuple(
+        ForeignKey(k.name, k.text, k.valid, k.comment, Name(k.to_schema, k.to_name), k.permitted)
+        for k in session.rows(load("catalog/foreign_keys", table=table.quoted))
+    )
+
+
+def referenced(keys: Sequence[ForeignKey]) -> list[Name]:
+    """The tables that moving these keys locks."""
+    return list(dict.fromkeys(key.references for key in keys))
+
+
+def can_carry_validity(session: Session) -> bool:
+    """Whether `init` has installed the procedure that spares a valid key its scan."""
+    return bool(session.value(load("schema/can_carry_validity")))
+
+
+def refusals(session: Session, keys: Sequence[ForeignKey]) -> Iterator[ArchiverError]:
+    """Why these keys cannot be carried."""
+    for key in keys:
+        if not key.permitted:
+            yield ArchiverError(
+                f"our role may not refer to {key.references}, as the foreign key {key.name} does",
+                hint="`archiver init --primary-admin DSN` grants that",
+            )
+        elif key.valid and not can_carry_validity(session):
+            yield ArchiverError(
+                f"it has the foreign key {key.name}",
+                detail="Carrying one takes a procedure that only a superuser can install.",
+                hint="run `archiver init --primary-admin DSN` once, with a superuser's DSN",
+            )
+
+
+def carry(keys: Sequence[ForeignKey], source: Name, copy: Name) -> Iterator[Sql]:
+    """In the swap: move the keys from the detached source to its identical copy."""
+    unchecked = (Check(key.name, f"{key.text} NOT VALID", comment=key.comment) for key in keys)
+    yield from ddl.add_checks(copy, unchecked)
+    if any(key.valid for key in keys):
+        yield sql("CALL archiver.carry_validity({}, {})", source.quoted, copy.quoted)
+    for key in keys:  # or the retired rows would go on holding the referenced ones
+        yield ddl.alter(source, "DROP CONSTRAINT {}", ident(key.name))

@@ -1,0 +1,53 @@
+"""The part of `init` that lets partitions be rewritten on the primary."""
+
+from collections.abc import Sequence
+
+from archiver.catalog import tablespaces
+from archiver.db.sql import Name, ident, load, sql
+from archiver.schema import foreign_keys
+from archiver.setup.script import Script
+from archiver.tables.model import ConfiguredTable
+
+
+def plan_clustering(script: Script, tables: Sequence[ConfiguredTable]) -> None:
+    _plan_tablespaces(script, tables)
+    _plan_foreign_keys(script, tables)
+
+
+def _plan_tablespaces(script: Script, tables: Sequence[ConfiguredTable]) -> None:
+    """We build copies where clustered partitions go, and where the hot ones are."""
+    configured = [table.config.tablespace for table in tables if table.config.tablespace]
+    in_use = script.own.column(load("setup/tablespaces_in_use", tables=[t.oid for t in tables]))
+    for name in sorted({*configured, *in_use}):
+        if (found := tablespaces.find(script.own, name)) is None:
+            raise tablespaces.missing(name)
+        if not found.usable:
+            script.add_admin(
+                sql("GRANT CREATE ON TABLESPACE {} TO {}", ident(name), ident(script.role)),
+                if_refused=f"could not let {script.role} create tables in the tablespace {name}",
+            )
+
+
+def _plan_foreign_keys(script: Script, tables: Sequence[ConfiguredTable]) -> None:
+    session, role = script.own, ident(script.role)
+    having = sql(
+        "SELECT DISTINCT nspname, relname FROM pg_constraint"
+        " JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace"
+        " WHERE contype = 'f' AND coalesce(pg_partition_root(conrelid), conrelid) = ANY ({}::oid[])"
+        " AND conparentid = 0 AND has_schema_privilege(n.oid, 'USAGE')",
+        [table.oid for table in tables],
+    )
+    keys = [key for row in session.rows(having) for key in foreign_keys.read(session, Name(*row))]
+    for name in foreign_keys.referenced([key for key in keys if not key.permitted]):
+        grant = "GRANT USAGE ON SCHEMA {schema} TO {role};\nGRANT REFERENCES ON {table} TO {role}"
+        script.add_admin(
+            sql(grant, schema=ident(name.schema), table=name, role=role),
+            if_refused=f"could not let {script.role} make foreign keys to {name}",
+        )
+    clusters = any(t.config.tablespace or t.config.cluster_after is not None for t in tables)
+    if (keys or clusters) and not foreign_keys.can_carry_validity(session):
+        script.add_admin(
+            load("setup/carry_validity", role=role),
+            if_refused="partitions with a foreign key cannot be clustered"
+            " until `init` has been run with a superuser",
+        )
