@@ -37,7 +37,7 @@ class Night:
     def partitions(self, *, expired: bool = False) -> Iterator[Partition]:
         """Those that a run looks after: the ones that it keeps, or the ones past drop_after."""
         for p in self.table.partitions:
-            ours = p.tier not in ("foreign", "offline") and not p.detaching
+            ours = p.tier not in ("foreign", "offline") and not (p.detaching or p.is_group)
             if ours and self.is_past(p.span, self.table.config.drop_after) == expired:
                 yield p
 

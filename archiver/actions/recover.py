@@ -7,8 +7,24 @@ from archiver.actions.base import Action, Night
 from archiver.db import Context
 from archiver.journal.records import Attempt
 from archiver.relocate import cleanup
-from archiver.schema import exchange
+from archiver.schema import exchange, groups
 from archiver.tables.model import Table
+
+
+class Ungroup(Action):
+    """Take apart the groups of partitions that an interrupted move of keys has left."""
+
+    verb, done, priority = "ungroup", "ungrouped the partitions of {}", 5
+    reported_if_overdue = True
+
+    @classmethod
+    def due(cls, night: Night) -> Iterator[Action]:
+        if night.table.groups:
+            yield cls(night.table, reason="a move of keys was interrupted")
+
+    def execute(self, context: Context, table: Table) -> str:
+        groups.dissolve(context, table)
+        return ""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -29,7 +29,7 @@ from archiver.relocate.transfer import creation_lock
 from archiver.schema import ddl, exchange, obstacles
 from archiver.schema.exchange import retired_name, staged_name
 from archiver.schema.obstacles import Obstacle
-from archiver.tables.model import Bounds, Partition, Table
+from archiver.tables.model import Bounds, Partition, Table, outside
 
 
 @dataclass(frozen=True)
@@ -168,9 +168,12 @@ def _prove_and_index(
         if contents.rows:
             writer.execute(sql("ANALYZE {}", relation))
         if piece.like.bound == "DEFAULT" and not exchange.is_small(writer, relation):
-            before = exchange.implied_bounds(writer, source.name)
-            check = "ADD CONSTRAINT {} CHECK (({}) AND {})"
-            writer.execute(ddl.alter(relation, check, ident(ddl.BOUNDS), before, cut.staying))
+            table = cut.table
+            bounds = [p.bound for p in (*table.partitions, *table.catch_alls)]
+            bounds += [like.bound or "" for like in cut.new]
+            condition = outside(map(Bounds.parse, bounds), table.key)
+            check = "ADD CONSTRAINT {} CHECK ({})"
+            writer.execute(ddl.alter(relation, check, ident(ddl.BOUNDS), condition))
     return [contents.rows for contents in digests]
 
 

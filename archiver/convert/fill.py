@@ -8,7 +8,7 @@ from archiver.convert.plan import Plan
 from archiver.db import PRIMARY, Context, Purpose, Session
 from archiver.db.locks import giving_way
 from archiver.db.pipe import Throttle
-from archiver.db.sql import Name, Sql, idents, load, sql
+from archiver.db.sql import Name, Sql, idents, sql
 from archiver.errors import DamageError
 from archiver.journal import store
 from archiver.journal.log import Log
@@ -18,7 +18,7 @@ from archiver.schema import catch_alls, ddl
 from archiver.schema.exchange import staged_name
 from archiver.schema.partitions import child_of, partition_name
 from archiver.tables.model import CATCH_ALL_MARK, Bounds, gaps
-from archiver.tables.observe import occupied
+from archiver.tables.observe import bounds_of_children, occupied
 
 BLOCK_BYTES = 8192
 RANGE_BLOCKS = 8192
@@ -63,18 +63,13 @@ def _add_partition(
     )
 
 
-def partitions(session: Session, parent: Name) -> dict[Name, str]:
-    """The bound of each partition of a table."""
-    rows = session.rows(load("convert/children", parent=parent.quoted))
-    return {Name(row.schema, row.name): row.bound for row in rows}
-
-
 def default_of(session: Session, parent: Name) -> Name | None:
-    return next((name for name, b in partitions(session, parent).items() if b == "DEFAULT"), None)
+    bounds = bounds_of_children(session, parent)
+    return next((name for name in bounds if bounds[name] == "DEFAULT"), None)
 
 
 def _spans(session: Session, plan: Plan, parent: Name) -> list[Span]:
-    bounds = [bound for bound in partitions(session, parent).values() if bound != "DEFAULT"]
+    bounds = [bound for bound in bounds_of_children(session, parent).values() if bound != "DEFAULT"]
     return [Bounds.parse(bound).span(plan.calendar.key) for bound in bounds]
 
 
@@ -150,7 +145,7 @@ def expect(conversion: str, more: Digest) -> Sql:
 def build_indexes(session: Session, plan: Plan, parent: Name) -> None:
     """Index one partition at a time; the parent's indexes then adopt theirs."""
     indexes = plan.source.indexes
-    for partition in partitions(session, parent):
+    for partition in bounds_of_children(session, parent):
         present = describe(session, partition).indexes
         if len(present) < len(indexes):
             wanted = [index.unnamed() for index in indexes]
@@ -171,7 +166,7 @@ def build_indexes(session: Session, plan: Plan, parent: Name) -> None:
 def prove(session: Session, plan: Plan, conversion: str) -> Digest:
     """Raise unless the new table has the expected digest. No one else writes to it yet."""
     found = Digest()
-    for partition in partitions(session, staged_name(conversion)):
+    for partition in bounds_of_children(session, staged_name(conversion)):
         found += digest(session, sql("{}", partition), plan.source.columns)
         session.execute(sql("ANALYZE {}", partition))
     [state] = store.CONVERSIONS.read(session, id=conversion)

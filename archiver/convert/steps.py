@@ -19,6 +19,7 @@ from archiver.report import plural
 from archiver.schema import ddl
 from archiver.schema.exchange import staged_name
 from archiver.tables.model import ConfiguredTable
+from archiver.tables.observe import bounds_of_children
 
 
 def convert(context: Context, plan: Plan) -> str:
@@ -84,7 +85,7 @@ def _carry_out(context: Context, plan: Plan, conversion: Conversion, started: fl
 
     kept = Name(name.schema, ddl.free_name(writer, name, leftovers.SUFFIX))
     statements = list(handover.statements(writer, plan, conversion.id, kept))
-    children = list(fill.partitions(writer, parent))
+    children = list(bounds_of_children(writer, parent))
     notice = plan.null_times(with_default=fill.default_of(writer, parent) is not None)
 
     def hand_over(session: Session) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from archiver.catalog.definition import Definition, Index
 from archiver.db import PRIMARY, Context, Purpose, Session
 from archiver.db.locks import giving_way, run_with_locks
-from archiver.db.sql import Name, Sql, ident, raw, sql
+from archiver.db.sql import Name, Sql, ident, sql
 from archiver.journal.installation import SCHEMA
 from archiver.schema import ddl
 from archiver.tables.model import Bounds, Table
@@ -32,12 +32,6 @@ def locked_with(table: Table, *partitions: Name) -> list[Name]:
 def is_small(session: Session, partition: Name) -> bool:
     """Whether ATTACH may scan it under the lock."""
     return bool(session.value(sql("SELECT pg_relation_size({})", partition.quoted)) <= SMALL_BYTES)
-
-
-def implied_bounds(session: Session, partition: Name) -> Sql:
-    """The condition that follows from a partition's bound, be it a range or DEFAULT."""
-    query = sql("SELECT pg_get_partition_constraintdef({}::regclass)", partition.quoted)
-    return raw(session.value(query) or "true")
 
 
 def spare_default(context: Context, table: Table, bound: str) -> None:

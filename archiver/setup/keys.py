@@ -1,21 +1,20 @@
 """Moving a parent's keys and btrees down to its partitions, and back up."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 
 from archiver.archive.following import track
 from archiver.catalog.definition import Index, describe, distinct
 from archiver.db import Context
 from archiver.db.locks import run_with_locks
-from archiver.db.sql import Name, Sql, ident, load, raw, sql
+from archiver.db.sql import Name, Sql, ident, load, sql
 from archiver.errors import ArchiverError
 from archiver.journal import store
 from archiver.journal.records import MovedKeys
-from archiver.schema import clustering, ddl, exchange, live_indexes, obstacles, partitions
+from archiver.schema import clustering, ddl, groups, live_indexes, obstacles, partitions
 from archiver.schema.obstacles import Obstacle
 from archiver.schema.statements import naming_a_conflict
 from archiver.tables.model import Partition, Table
-from archiver.tables.observe import observe
+from archiver.tables.observe import bounds_of_children, observe
 
 _OBSTACLES = {Obstacle.INCOMING_KEY, Obstacle.NOT_OWNER}
 
@@ -26,10 +25,7 @@ def pinned(table: Table) -> list[Index]:
 
 
 def move_down_statements(context: Context, table: Table) -> list[Sql]:
-    """The work of `move_down`, or its refusal.
-
-    Dropping a parent's index drops those of its partitions, so they are detached meanwhile.
-    """
+    """The work of `move_down` as one transaction, or its refusal."""
     indexes, local = pinned(table), _local(table)
     if not indexes:
         return []
@@ -48,12 +44,18 @@ def move_down_statements(context: Context, table: Table) -> list[Sql]:
             )
         )
     obstacles.refuse(f"move the keys of {table.name}", in_the_way)
+    freed = _freed(context, table).values()
+    return [*_drop_from_parent(table), *(drop for drops in freed for drop in drops)]
+
+
+def _drop_from_parent(table: Table) -> list[Sql]:
+    """Dropping a parent's index drops those of its partitions, so they are detached meanwhile."""
+    indexes, local = pinned(table), _local(table)
     moved = MovedKeys(tuple(distinct([*table.moved_keys, *indexes])), table.column_names)
     return [
         *(ddl.detach(table.name, partition.name) for partition in local),
         *(_drop(table.name, index) for index in indexes),
         *(ddl.attach(table.name, partition.name, partition.bound) for partition in local),
-        *(drop for p in local if p.tier == "clustered" for drop in _freed(context, table, p)),
         *(ddl.drop_bounds(partition.name) for partition in local),
         track(table.name),
         store.MOVED_KEYS.delete(parent=table.name),
@@ -63,20 +65,14 @@ def move_down_statements(context: Context, table: Table) -> list[Sql]:
 
 def move_down(context: Context, table: Table) -> None:
     """Leave the parent's keys and btrees on its partitions only, and build any that one lacks."""
-    if statements := move_down_statements(context, table):
-        local = [partition.name for partition in _local(table)]
-        try:
-            for name in local:
-                query = sql("SELECT pg_get_partition_constraintdef({}::regclass)", name.quoted)
-                exchange.prove_bounds(context, name, raw(context.primary.value(query) or "true"))
-            run_with_locks(
-                context, f"moving the keys of {table.name}", [table.name, *local], *statements
-            )
-        except ArchiverError:
-            context.reset()
-            with suppress(ArchiverError):
-                exchange.drop_leftover_checks(context, observe(context, table.configured))
-            raise
+    table = _ungrouped(context, table)
+    if move_down_statements(context, table):
+        doing, freed = f"moving the keys of {table.name}", _freed(context, table)
+        with groups.grouped(context, table, prove=True) as few:
+            locked = [table.name, *(p.name for p in _local(few)), *groups.members(context, few)]
+            run_with_locks(context, doing, locked, *_drop_from_parent(few))
+        for name, drops in freed.items():
+            run_with_locks(context, doing, [name], *drops)
         names = ", ".join(index.name or "" for index in pinned(table))
         context.report.result(f"moved {names} from {table.name} to its partitions")
     table = observe(context, table.configured)
@@ -92,22 +88,38 @@ def move_up_statements(context: Context, table: Table) -> list[Sql]:
             f"cannot put the keys back on {table.name}: {table.label(away[0].span)} is not local",
             hint="bring every partition home with `archiver restore` first",
         )
-    names = ddl.index_names(context.primary, table.name, table.moved_keys)
-    statements = [store.MOVED_KEYS.delete(parent=table.name)]
-    for name, index in zip(names, table.moved_keys, strict=True):
-        statements += ddl.create_index(table.name, index, name, partitioned=True)
-    return statements
+    forget = store.MOVED_KEYS.delete(parent=table.name)
+    return [forget, *_adopting(context, table.name, table.moved_keys)]
+
+
+def _adopting(context: Context, parent: Name, indexes: Sequence[Index]) -> Iterator[Sql]:
+    """Give a partitioned table indexes that its partitions have already."""
+    for name, index in zip(ddl.index_names(context.primary, parent, indexes), indexes, strict=True):
+        yield from ddl.create_index(parent, index, name, partitioned=True)
 
 
 def move_up(context: Context, table: Table) -> None:
     """Put the keys back on the parent. Its new indexes adopt those of the partitions."""
+    table = _ungrouped(context, table)
     if statements := move_up_statements(context, table):
         children = [partition.name for partition in table.children]
         for name in children:
             _add_missing(context, name, table.moved_keys)
         doing = f"putting the keys back on {table.name}"
-        run_with_locks(context, doing, [table.name, *children], *statements)
+        with groups.grouped(context, table) as few:
+            for group in few.groups:
+                locked = [group.name, *bounds_of_children(context.primary, group.name)]
+                unnamed = [index.unnamed() for index in table.moved_keys]
+                run_with_locks(context, doing, locked, *_adopting(context, group.name, unnamed))
+            locked = [table.name, *(group.name for group in few.groups), *children]
+            run_with_locks(context, doing, locked, *statements)
         context.report.result(f"put the keys back on {table.name}")
+
+
+def _ungrouped(context: Context, table: Table) -> Table:
+    """The table without the groups that an interrupted call has left."""
+    groups.dissolve(context, table)
+    return observe(context, table.configured)
 
 
 def _add_missing(context: Context, partition: Name, indexes: Sequence[Index]) -> None:
@@ -115,12 +127,16 @@ def _add_missing(context: Context, partition: Name, indexes: Sequence[Index]) ->
         context.report.result(f"built {name} on {partition}")
 
 
-def _freed(context: Context, table: Table, clustered: Partition) -> list[Sql]:
-    """Drop the btrees that clustering had to leave, because the parent pinned them."""
-    local = describe(context.primary, clustered.name)
-    order_by = partitions.sort_order(table, local)
-    pins = [i for i in local.indexes if i.inherited and clustering.is_shed(table, i, order_by)]
-    return [_drop(clustered.name, index) for index in pins]
+def _freed(context: Context, table: Table) -> dict[Name, list[Sql]]:
+    """By partition, the DROPs of the btrees that clustering had to leave, as they were pinned."""
+    drops: dict[Name, list[Sql]] = {}
+    for name in (partition.name for partition in table.partitions if partition.tier == "clustered"):
+        local = describe(context.primary, name)
+        order_by = partitions.sort_order(table, local)
+        for index in local.indexes:
+            if index.inherited and clustering.is_shed(table, index, order_by):
+                drops.setdefault(name, []).append(_drop(name, index))
+    return drops
 
 
 def _local(table: Table) -> list[Partition]:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from archiver.catalog.definition import ColumnNames, Definition, Index
 from archiver.config import TableConfig
-from archiver.db.sql import Name, Sql, all_of, ident, sql
+from archiver.db.sql import Name, Sql, all_of, ident, join, raw, sql
 from archiver.errors import ArchiverError
 from archiver.journal.records import ArchivedTable, Attempt, ClusteredTable, TrashedTable
 from archiver.periods import BEGINNING, END, Calendar, Key, Span
@@ -18,6 +18,9 @@ Tier = Literal["hot", "clustered", "archived", "offline", "foreign"]
 
 # The comment by which a catch-all is told from the partition of a period.
 CATCH_ALL_MARK = "archiver: takes the rows of times that have no partition of their own"
+
+# The names of the intermediate parents that schema/groups.py makes for a while.
+GROUP_PREFIX = "archiver_group_"
 
 
 def gaps(whole: Span, taken: Iterable[Span]) -> list[Span]:
@@ -70,6 +73,19 @@ class Bounds:
         )
 
 
+def outside(ranges: Iterable[Bounds], key: Key) -> Sql:
+    """The condition for a default partition beside these ranges.
+
+    It has the shape of PostgreSQL's own, or ATTACH could not see that the one implies the other.
+    """
+    merged: list[Bounds] = []
+    for bounds in sorted(ranges, key=lambda bounds: bounds.span(key)):
+        touches = merged and merged[-1].upper == bounds.lower
+        merged.append(Bounds(merged.pop().lower, bounds.upper) if touches else bounds)
+    any_range = join([bounds.condition(key) for bounds in merged] or [raw("false")], " OR ")
+    return sql("NOT ({} IS NOT NULL AND ({}))", ident(key.column), any_range)
+
+
 @dataclass(frozen=True)
 class Partition:
     name: Name
@@ -104,6 +120,11 @@ class Partition:
     @property
     def is_local(self) -> bool:
         return self.tier in ("hot", "clustered")
+
+    @property
+    def is_group(self) -> bool:
+        """Whether it only holds other partitions, until a move of keys has finished."""
+        return self.subpartitioned and self.name.name.startswith(GROUP_PREFIX)
 
 
 @dataclass(frozen=True)
@@ -150,6 +171,10 @@ class Table:
     @property
     def children(self) -> tuple[Partition, ...]:
         return (*self.partitions, *self.fallbacks)
+
+    @property
+    def groups(self) -> list[Partition]:
+        return [partition for partition in self.partitions if partition.is_group]
 
     @property
     def fallbacks(self) -> tuple[Partition, ...]:

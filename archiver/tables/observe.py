@@ -116,7 +116,7 @@ def observe(context: Context, found: ConfiguredTable) -> Table:
     children = list(_children(session, parent, key, copies, schema_hash))
     ranges = sorted((p for p in children if p.bound != "DEFAULT"), key=lambda p: p.span)
     partitions = [p for p in ranges if not p.is_catch_all]
-    spans = [partition.span for partition in partitions]
+    spans = [partition.span for partition in partitions if not partition.is_group]
     _refuse_wrong_epoch(found.name, key, partitions)
     moved = store.MOVED_KEYS.document(session, MovedKeys, "keys", parent=found.name)
     return Table(
@@ -196,6 +196,12 @@ def _children(
             tablespace=row.tablespace,
             clustered=clustered.get(row.bound) if tier == "clustered" else None,
         )
+
+
+def bounds_of_children(session: Session, parent: Name) -> dict[Name, str]:
+    """The bound of each partition of any partitioned table."""
+    rows = session.rows(load("catalog/children", parent=parent.quoted))
+    return {Name(row.schema, row.name): row.bound for row in rows}
 
 
 def occupied(session: Session, rows: Sql, key: Key) -> list[tuple[Span, int]]:
