@@ -274,6 +274,7 @@ def test_a_role_reaches_only_its_own_tables(site):
             visitor.execute(statement)
     with pytest.raises(errors.FeatureNotSupported):
         visitor.execute("ALTER TABLE own ADD CHECK (query_to_xml('', true, true, '') IS NULL)")
+    site.admin("ALTER TABLE own OWNER TO postgres")  # of which our role is no member
     unpinned = """SELECT proname FROM pg_proc WHERE pronamespace::regnamespace::text ~ '^archiver'
                   AND prosecdef AND NOT coalesce(proconfig::text, '') ~ 'search_path=[^"]*pg_temp"'"""
     assert site.admin(unpinned) == site.on_archive(unpinned) == []

@@ -159,7 +159,9 @@ $$;
 CREATE OR REPLACE PROCEDURE archiver.track(the_parent regclass, just_altered boolean DEFAULT false)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    EXECUTE format('LOCK TABLE ONLY %s IN ACCESS SHARE MODE', the_parent);
+    IF NOT just_altered THEN  -- wait for a migration that is under way
+        EXECUTE format('LOCK TABLE ONLY %s IN ACCESS SHARE MODE', the_parent);
+    END IF;
     WITH present AS MATERIALIZED (
         SELECT ids.*, CASE WHEN name IS NOT NULL THEN format_type(atttypid, atttypmod) END AS type,
                CASE WHEN is_new AND name IS NOT NULL
