@@ -138,6 +138,7 @@ class TableConfig(Section):
     cluster: Word[Literal["auto", "always"]] = "auto"
     tablespace: Annotated[str, Field(pattern=r"\S")] | None = None
     keep_indexes: Annotated[bool | tuple[str, ...] | None, BeforeValidator(_kept_indexes)] = None
+    remote_estimates: bool = False
     sort_on: Word[Literal["primary", "archive"]] = "primary"
     rate_limit: Annotated[int | None, _text(parse_rate)] = None
     keep_source: Seconds = 0

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from archiver.actions.base import Action, Night
+from archiver.archive import statistics
 from archiver.config import LayoutName
 from archiver.db import PRIMARY, Context, ServerId
 from archiver.db.locks import require_lockable
 from archiver.relocate import thinning
-from archiver.relocate.engine import relocate
+from archiver.relocate.engine import indexes_not_kept, relocate
 from archiver.relocate.job import Request
 from archiver.relocate.preflight import preflight
 from archiver.report import plural
@@ -49,9 +50,11 @@ class Relocation(Action):
         if self.partition and self.partition.planned:
             return []
         job = preflight(context, table, self.request)
-        if not job.thins:
-            return []
-        return [f"thinning by {thinning.thin(context, table, job.partition, count_only=True)}"]
+        remarks = list(indexes_not_kept(job))
+        if job.thins:
+            thinned = thinning.thin(context, table, job.partition, count_only=True)
+            remarks.append(f"thinning by {thinned}")
+        return remarks
 
     def execute(self, context: Context, table: Table) -> str:
         outcome = relocate(context, table, self.request)
@@ -108,6 +111,10 @@ class Move(Relocation):
     @property
     def destination(self) -> str:
         return f" to {self.to} as {self.request.layout}"
+
+    def execute(self, context: Context, table: Table) -> str:
+        statistics.analyze_before_move(context, table)
+        return super().execute(context, table)
 
 
 class Compact(Relocation):

@@ -9,14 +9,18 @@ from collections.abc import Sequence
 from psycopg import errors
 
 from archiver.catalog.definition import Check, Column
+from archiver.config import LayoutName, TableConfig
 from archiver.db import PRIMARY, Context, DatabaseError, Session
-from archiver.db.sql import Name, Sql, derived, fingerprint, ident, load, sql
+from archiver.db.sql import Name, Sql, derived, fingerprint, ident, join, load, sql
 from archiver.errors import ArchiverError
 from archiver.journal.records import Location
 from archiver.schema import ddl
 from archiver.tables.model import Table
 
 FETCH_BYTES = 4 << 20
+MAX_FETCH_ROWS = 10_000
+# postgres_fdw sends no LIMIT, so a query for the first row of an index reads a whole fetch.
+MAX_FETCH_ROWS_BY_INDEX = 500
 
 
 def server_name(archive: str) -> str:
@@ -32,6 +36,14 @@ def require_model(context: Context, archive: str) -> None:
         )
 
 
+def read_options(config: TableConfig, layout: LayoutName, row_bytes: int) -> dict[str, str]:
+    """The options of a foreign table that decide how fast it is read."""
+    by_index = config.keep_indexes and layout == "rows"
+    most = MAX_FETCH_ROWS_BY_INDEX if by_index else MAX_FETCH_ROWS
+    options = {"fetch_size": str(min(max(FETCH_BYTES // max(row_bytes, 1), 1), most))}
+    return options | ({"use_remote_estimate": "true"} if config.remote_estimates else {})
+
+
 def create_foreign_table(
     context: Context,
     table: Table,
@@ -43,16 +55,17 @@ def create_foreign_table(
 ) -> list[Sql]:
     """The statements that make a foreign table on an archived one."""
     assert location.server is not PRIMARY
+    options = read_options(table.config, location.layout, row_bytes)
     return [
         sql(
             "CREATE FOREIGN TABLE {name} ({columns}) SERVER {server}"
-            " OPTIONS (schema_name {schema}, table_name {remote}, fetch_size {fetch})",
+            " OPTIONS (schema_name {schema}, table_name {remote}, {options})",
             name=name,
             columns=ddl.column_list(columns, defaults=True, foreign=True),
             server=ident(server_name(location.server)),
             schema=location.relation.schema,
             remote=location.relation.name,
-            fetch=str(min(max(FETCH_BYTES // max(row_bytes, 1), 1), 10_000)),
+            options=join(sql("{} {}", ident(key), value) for key, value in options.items()),
         ),
         ddl.revoke_default_privileges(name),
         *ddl.add_checks(name, checks),

@@ -1,11 +1,12 @@
 """All the configured tables and the archives behind them, each observed despite the others."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from archiver.archive.inventory import InventoryItem, inventory
+from archiver.archive.tuning import Tuning, survey
 from archiver.archive.upgrade import upgrade_archive
-from archiver.db import Context, UnreachableError
+from archiver.db import PRIMARY, Context, UnreachableError
 from archiver.errors import ArchiverError
 from archiver.journal import installation
 from archiver.periods import Span
@@ -20,6 +21,7 @@ class TableState:
     table: Table
     strays: Sequence[tuple[Span, int]] = ()
     stored: Mapping[str, InventoryItem] = field(default_factory=dict)
+    tuning: Tuning = field(default_factory=Tuning)  # only `run` looks, with `add_tuning`
 
     def item(self, partition: Partition) -> InventoryItem | None:
         """What the archive says of a partition, unless it is down or a rewrite is due anyway."""
@@ -59,3 +61,16 @@ def observe_all(
         except ArchiverError as error:
             overview.errors.append(error)
     return overview
+
+
+def add_tuning(context: Context, overview: Overview) -> None:
+    """Find out what each table needs to be read as configured. Only losing the primary raises."""
+    for n, state in enumerate(overview.tables):
+        try:
+            tuning = survey(context, state.table, overview.inventories)
+        except ArchiverError as error:
+            if isinstance(error, UnreachableError) and error.server is PRIMARY:
+                raise
+            overview.errors.append(error)
+        else:
+            overview.tables[n] = replace(state, tuning=tuning)

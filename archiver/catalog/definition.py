@@ -157,9 +157,11 @@ class ColumnNames:
         return {old: names.get(number) for old, number in self.numbers.items()}
 
 
-# A string, or an identifier that is not a function, a type or part of a qualified name.
+# A string, the later words of a type's name, or an identifier that is not a function, a type or
+# part of a qualified name.
 _TOKEN = re.compile(
-    r"""'(?:[^']|'')*'|(?<![\w$.:"])(?<!^USING )("(?:[^"]|"")*+"|[a-z_][\w$]*+)(?![(.=])"""
+    r"""'(?:[^']|'')*'| with(?:out)? time zone\b|::(?:double precision|(?:character|bit) varying)"""
+    r"""|(?<![\w$.:"])(?<!^USING )("(?:[^"]|"")*+"|[a-z_][\w$]*+)(?![(.=])"""
 )
 
 

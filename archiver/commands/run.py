@@ -7,7 +7,7 @@ from archiver.actions.planner import plan
 from archiver.actions.runner import Runner
 from archiver.archive import verify
 from archiver.archive.following import track
-from archiver.archive.overview import Overview, observe_all
+from archiver.archive.overview import Overview, add_tuning, observe_all
 from archiver.catalog import servers
 from archiver.db import Context
 from archiver.db.sql import Name, load
@@ -33,6 +33,7 @@ def run(
     with ExitStack() as stack:
         found, errors = configured(context)
         overview = observe_all(context, runner.lock(stack, found), errors)
+        add_tuning(context, overview)
         runner.fail(*overview.errors, *overview.closed.values())
         runner.closed.update(overview.closed)
         planned = plan(context.config, overview.tables, context.now)
@@ -47,6 +48,8 @@ def run(
         for observed in overview.tables:
             for kept in no_longer_expired(observed.table, context.now):
                 context.report.warning(f"{kept.message}; {kept.remedy}")
+            for sentence in observed.tuning.not_kept:
+                context.report.warning(f"{observed.table.name}: {sentence}")
         if not dry_run:
             runner.report_sizes()
             _record(context, runner)

@@ -4,6 +4,8 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from archiver.archive.kept import not_kept
+from archiver.archive.layouts.archived import ArchivedLayout
 from archiver.changes import capture
 from archiver.changes.replay import Replay
 from archiver.db import Context
@@ -42,11 +44,18 @@ def relocate(context: Context, table: Table, request: Request) -> Outcome:
     return Outcome(final.rows, time.monotonic() - started, list(filter(None, notes)))
 
 
+def indexes_not_kept(job: Job) -> Iterator[str]:
+    """A remark for each index that `keep_indexes` asks for, and that the target cannot have."""
+    if isinstance(job.layout, ArchivedLayout):
+        yield from not_kept(job.table, job.last_local, job.layout.name)
+
+
 def _remarks(job: Job, replay: Replay) -> Iterator[str]:
     if job.request.tier == "clustered" and (
         pin := clustering.pinning(job.table, job.layout.spec.order_by)
     ):
         yield f"the parent's index {pin} pins its btree until `archiver init --move-keys`"
+    yield from indexes_not_kept(job)
     if replay.changes:
         yield f"caught up with {plural(replay.changes, 'change')}"
     if replay.skipped:

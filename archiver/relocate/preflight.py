@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from archiver.archive import link, verify
 from archiver.archive.following import StoredSchema, differing_collations
+from archiver.archive.kept import kept_indexes
 from archiver.archive.layouts.archived import ArchivedLayout, Owner
 from archiver.archive.layouts.base import Layout, TableSpec
 from archiver.archive.layouts.clustered import Clustered
@@ -52,7 +53,9 @@ def preflight(context: Context, table: Table, request: Request) -> Job:
     if request.to is PRIMARY:
         layout: Layout = _local_layout(context, table, spec, request, had)
     else:
-        layout = _archived_layout(context, table, request, attempt, spec.stored_as(schema.names))
+        kept = tuple(kept_indexes(table, last_local, schema.names))
+        spec = replace(spec.stored_as(schema.names), kept=kept)
+        layout = _archived_layout(context, table, request, attempt, spec)
     source, live = _origins(context, table, request, outgoing, had, layout)
     job = Job(
         attempt,

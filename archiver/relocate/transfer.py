@@ -18,8 +18,6 @@ from archiver.relocate.job import Job
 
 # Below this, a checkpoint costs the archive more than it can show.
 FLUSHED_FROM_BYTES = 1 << 20
-# ANALYZE fetches every row where the archive cannot sample; above this, that is left to `run`.
-ANALYZE_UNSAMPLED_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -201,6 +199,5 @@ def _stage_foreign_table(context: Context, job: Job, loaded: Loaded) -> None:
     )
     if link.probe(session, job.staged) != bool(loaded.digest.rows):
         raise DamageError(f"the primary does not see the rows of {job.label} on the archive")
-    sampled = job.layout.can_be_sampled and servers.facts(session).major >= 16
-    if sampled or loaded.digest.rows <= ANALYZE_UNSAMPLED_ROWS:
-        session.execute(sql("ANALYZE {}", job.staged))
+    # Where the archive cannot take the sample (columnar, or PostgreSQL 15), this reads every row.
+    session.execute(sql("ANALYZE {}", job.staged))

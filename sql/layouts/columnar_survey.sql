@@ -1,6 +1,9 @@
--- From a sample: buckets that give the typical row a batch of a good size, and the largest batch.
+-- From a sample: buckets that give the typical row a batch of a good size, the largest batch, and
+-- which of some columns have NULLs.
 WITH sample AS MATERIALIZED (
-    SELECT {series} {ticks} AS archiver_ticks, {width} AS archiver_width FROM {sample}
+    SELECT {series} {ticks} AS archiver_ticks, {width} AS archiver_width,
+           ARRAY[{nulls}]::text[] AS archiver_nulls
+    FROM {sample}
 ), typical AS (
     -- A sampled row has n - 1 sampled companions in its series.
     SELECT sum(n * (n - 1)) / sum(n) / {fraction} + 1 AS rows, sum(bytes) / sum(n) AS width
@@ -16,6 +19,8 @@ WITH sample AS MATERIALIZED (
                      WITHIN GROUP (ORDER BY archiver_ticks) AS quantiles
           FROM sample) AS found
 )
-SELECT (SELECT archiver_edges FROM edges) AS edges, coalesce(max(bytes) / {fraction}, 0) AS heaviest
+SELECT (SELECT archiver_edges FROM edges) AS edges, coalesce(max(bytes) / {fraction}, 0) AS heaviest,
+       ARRAY(SELECT DISTINCT unnest(archiver_nulls)
+             FROM (SELECT DISTINCT archiver_nulls FROM sample) AS kinds) AS with_nulls
 FROM (SELECT sum(archiver_width) AS bytes FROM sample, edges
       GROUP BY {series} width_bucket(archiver_ticks, archiver_edges)) AS each_batch

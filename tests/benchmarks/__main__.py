@@ -11,7 +11,7 @@ from matplotlib import pyplot
 
 from archiver.sandbox import programs
 from archiver.sandbox.pair import pair
-from tests.benchmarks import churn, many, moves, queries
+from tests.benchmarks import churn, dashboards, many, moves, queries
 from tests.benchmarks.rig import Rig
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -24,6 +24,9 @@ SECTIONS = {
         churn.churn,
         moves.shapes,
         queries.queries,
+        dashboards.dashboard,
+        dashboards.latest,
+        dashboards.kept_indexes,
         queries.disturbance,
         many.small,
         many.idle,

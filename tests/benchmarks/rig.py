@@ -26,8 +26,8 @@ class Rig:
         self._templates = {}
 
     @contextmanager
-    def site(self, shape=None):
-        """An installation with its own copy of a shape."""
+    def site(self, shape=None, *, prepare=True):
+        """An installation with its own copy of a shape; if `prepare`, set up for `history`."""
         primary = self.servers.primary
         with ExitStack() as stack:
             site = Site(primary, self.servers.archive, self.servers.folder, stack)
@@ -35,7 +35,7 @@ class Rig:
             create_database(primary, site.database, template)
             stack.callback(drop_database, primary, site.database)
             site.add_archive("cold", self.servers.archive)
-            if shape:
+            if shape and prepare:
                 site.configure(order_by=["itemid", "clock"])
                 site.init()
                 site.sql("SELECT count(*) FROM history")  # into the page cache

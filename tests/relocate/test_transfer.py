@@ -16,7 +16,7 @@ def test_cluster_really_runs_and_orders_the_table(site, setting):
     assert stored == sorted(stored)
     indexes = f"SELECT pg_get_indexdef(indexrelid) FROM pg_index WHERE indrelid = '{site.stored()}'::regclass"
     assert [
-        "USING brin (archiver_1_itemid, archiver_2_clock)" in text
+        "USING brin (archiver_1_itemid, archiver_2_clock " in text
         for (text,) in site.on_archive(indexes)
     ] == [True]
 

@@ -1,11 +1,11 @@
 """What the engine needs from a way of storing rows. The defaults suit a plain table."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from archiver.archive.layouts import brin
 from archiver.catalog.definition import Column, Definition, Index
 from archiver.catalog.digest import row_hash
 from archiver.db import Session
@@ -34,6 +34,7 @@ class TableSpec:
     bounds: Bounds
     order_by: tuple[str, ...]
     unproven: frozenset[str] = frozenset()  # generated columns that only the target can compute
+    kept: tuple[Index, ...] = ()  # on an archive, those that `keep_indexes` asks for
 
     def stored_as(self, names: Mapping[str, str]) -> "TableSpec":
         """The same table with other names for its columns, as on an archive."""
@@ -68,8 +69,6 @@ class Layout(ABC):
     `open_for_writes`; and for each batch of changes `remove` and `insert`.
     """
 
-    # Whether ANALYZE on the foreign table can have the archive take the sample.
-    can_be_sampled = True
     # The kinds of obstacle that this layout adds to those of any foreign partition.
     refused_obstacles: frozenset[Obstacle] = frozenset()
 
@@ -142,16 +141,8 @@ class Layout(ABC):
 
     def brin(self, session: Session) -> Index:
         """A BRIN index on the series and the time, sized for the table."""
-        wanted = [*self.spec.series, self.spec.key.column]
-        found = session.row(load("layouts/brin", table=self.bulk.quoted, columns=wanted))
-        # A scan reads the whole index and about two ranges; this balances the two costs.
-        pages_per_range = min(max(round(math.sqrt(found.pages) / 16), 2), 128)
-        text = sql(
-            "USING brin ({}) WITH (pages_per_range = {}, autosummarize = on)",
-            idents(found.columns),
-            pages_per_range,
-        )
-        return Index(None, "brin", text.as_string(), tuple(found.columns))
+        time = self.spec.key.column
+        return brin.sized(session, self.bulk, [*self.spec.series, time], time)
 
     # Applying CHANGES
 

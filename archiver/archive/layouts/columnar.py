@@ -24,6 +24,8 @@ MAX_BUCKETS = 32
 # A batch that is larger all the same is cut into parts of this size.
 PART_BYTES = 1 << 20
 SAMPLE_ROWS = 50_000
+# With fewer such columns, subscripts save less than their longer query takes to plan.
+MIN_SUBSCRIPTED = 3
 
 _LAST_PREDICTED = "b.archiver_first + (b.archiver_rows - 1) * b.archiver_step"
 _PREDICTED = f"generate_series(b.archiver_first, {_LAST_PREDICTED}, b.archiver_step)"
@@ -35,7 +37,6 @@ _SERIES_TYPES |= {"date", "timestamp", "timestamptz", "inet", "cidr", "macaddr",
 
 class Columnar(ArchivedLayout):
     name = "columnar"
-    can_be_sampled = False
     refused_obstacles = frozenset({Obstacle.CHANGE_TRIGGER})
 
     def __init__(self, spec: TableSpec, owner: Owner) -> None:
@@ -52,6 +53,9 @@ class Columnar(ArchivedLayout):
         self._values = [c for c in self.columns if c not in (*self._series, self._time)]
         self.edges: list[int] = []  # in ticks: where each bucket but the first starts
         self._cut = True
+        # An element of an array is found at once if all have one length and none is NULL.
+        self._fixed = [c for c in self._values if c.length > 0 and not c.is_array]
+        self._subscripted = [column for column in self._fixed if column.not_null]
 
     @staticmethod
     def tables(relation: Name) -> list[Name]:
@@ -88,6 +92,10 @@ class Columnar(ArchivedLayout):
                 series=self._series_list(),
                 ticks=self._ticks.of(ident(self._time.name)),
                 width=self._width(),
+                nulls=join(
+                    sql("CASE WHEN num_nulls({}) > 0 THEN {} END", ident(c.name), c.name)
+                    for c in self._fixed
+                ),
                 sample=sample(fraction),
                 fraction=fraction,
                 batch_rows=BATCH_ROWS,
@@ -96,6 +104,7 @@ class Columnar(ArchivedLayout):
             )
         )
         self.edges = found.edges
+        self._subscripted = [c for c in self._fixed if c.name not in found.with_nulls]
         # A sample can miss a few enormous values, so where there may be any, always measure.
         unbounded = any(c.length < 0 and c.base != "numeric" for c in self._values)
         self._cut = unbounded or found.heaviest > 4 * PART_BYTES
@@ -262,18 +271,36 @@ class Columnar(ArchivedLayout):
     def _unpacked(self, batches: Name | Sql, condition: Sql) -> Sql:
         """The rows of the batches that meet a condition."""
 
-        def unpacked(column: Column) -> Sql:
-            name = ident("b", column.name)
-            if column == self._time:
-                value = self._ticks.time(sql(_PREDICTED + " + unnest({residuals})", residuals=name))
-            else:
-                value = name if column in self._series else sql("unnest({})", name)
-            cast = sql("({})::{}", value, raw(column.type))
-            return join([cast, column.collate, raw("AS"), ident(column.name)], " ")
+        columns = join(_named(column, self._elements(column)) for column in self.columns)
+        return sql("SELECT {} FROM {} AS b WHERE {}", columns, batches, condition)
 
-        query = "SELECT {columns} FROM {batches} AS b WHERE {condition}"
-        return sql(
-            query, columns=join(map(unpacked, self.columns)), batches=batches, condition=condition
+    def _elements(self, column: Column) -> Sql:
+        """For a select list: a column's value in each row of batch b."""
+        name = ident("b", column.name)
+        if column == self._time:
+            return self._ticks.time(sql(_PREDICTED + " + unnest({residuals})", residuals=name))
+        return name if column in self._series else sql("unnest({})", name)
+
+    def _branch(self, bucket: int, within: Sql) -> Sql:
+        """The rows of one bucket, whose times are known to be `within`."""
+        in_bucket, lazy = sql("archiver_bucket = {}", bucket), self._subscripted
+        if len(lazy) < MIN_SUBSCRIPTED:
+            rows = self._unpacked(self.bulk, in_bucket)
+            return sql("SELECT * FROM ({}) AS t WHERE {}", rows, within)
+        others = [column for column in self.columns if column not in lazy]
+        return load(
+            "layouts/columnar_branch",
+            columns=join(
+                _named(c, sql("{}[archiver_i]", ident(c.name))) if c in lazy else ident(c.name)
+                for c in self.columns
+            ),
+            unnested=join(_named(column, self._elements(column)) for column in others),
+            arrays=idents(column.name for column in lazy),
+            others=idents(column.name for column in others),
+            decompressed=join(sql("array_cat({c}, NULL) AS {c}", c=ident(c.name)) for c in lazy),
+            table=self.bulk,
+            in_bucket=in_bucket,
+            within=within,
         )
 
     def _unpack(self, batches: Sql, columns: Sql) -> Sql:
@@ -293,11 +320,13 @@ class Columnar(ArchivedLayout):
         times = session.column(sql("SELECT {}::text", starts))
         time = ident(self._time.name)
         branches = [
-            sql(
-                "SELECT * FROM ({}) AS t WHERE true {} {}",
-                self._unpacked(self.bulk, sql("archiver_bucket = {}", bucket)),
-                when(start, "AND {} >= {}", time, start),
-                when(end, "AND {} < {}", time, end),
+            self._branch(
+                bucket,
+                all_of(
+                    sql(test, time, at)
+                    for test, at in (("{} >= {}", start), ("{} < {}", end))
+                    if at
+                ),
             )
             for bucket, (start, end) in enumerate(zip([None, *times], [*times, None], strict=True))
         ]
@@ -305,3 +334,9 @@ class Columnar(ArchivedLayout):
             sql("CREATE OR REPLACE VIEW {} AS {}", self.packed, join(branches, " UNION ALL ")),
             ddl.revoke_default_privileges(self.packed, self.packed.schema),
         )
+
+
+def _named(column: Column, value: Sql) -> Sql:
+    """For a select list: a value with the type, collation and name of a column."""
+    cast = sql("({})::{}", value, raw(column.type))
+    return join([cast, column.collate, raw("AS"), ident(column.name)], " ")

@@ -1,9 +1,10 @@
-"""The rows layout: one sorted table with a BRIN index."""
+"""The rows layout: one sorted table with a BRIN index, and any that `keep_indexes` asks for."""
 
 from dataclasses import replace
 
-from archiver.archive.layouts import keys
+from archiver.archive.layouts import brin, keys
 from archiver.archive.layouts.archived import ArchivedLayout
+from archiver.archive.layouts.indexes import ReadIndexes
 from archiver.catalog.definition import Index
 from archiver.db import Session
 from archiver.db.sql import Sql, ident, idents, join, raw, sql
@@ -21,8 +22,11 @@ class Rows(ArchivedLayout):
         self.register(session)
 
     def index(self, session: Session) -> None:
-        brin = self.brin(session)
-        session.execute(ddl.build_index(self.relation, brin, self.relation.plus("_brin").name))
+        table = self.relation
+        series = tuple(brin.summarizable(session, table, self.spec.series))
+        wanted = ReadIndexes(table, series, self.spec.key.column, self.spec.kept)
+        for name in wanted.names:
+            session.execute(ddl.build_index(table, wanted.definition(session, name), name))
 
     def _keys(self, *, light: bool) -> dict[str, Index]:
         """By the name of its index. A light key has a btree over the late rows alone."""
