@@ -129,6 +129,7 @@ class TableConfig(Section):
     interval: Word[Interval | None] = None
     epoch: Word[Epoch | None] = None
     timezone: Annotated[ZoneInfo | None, _text(parse_zone)] = None
+    create_partitions: bool = True
     premake: Annotated[int, BeforeValidator(lambda value: str(value)), Field(ge=0, le=1000)] = 3
     cluster_after: Age = None
     archive_after: Age = None

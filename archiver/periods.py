@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from fractions import Fraction
 from typing import Literal
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -26,6 +27,8 @@ _UNIX = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _LARGEST = {"int4": 2**31 - 1, "int8": 2**63 - 1}
+EPOCH_TYPES = ("int4", "int8", "float8")
+TIME_TYPES = ("timestamp", "timestamptz", "date")
 _STEPS = {
     "month": relativedelta(months=1),
     "week": relativedelta(weeks=1),
@@ -124,8 +127,12 @@ class Key:
     """A partition key, and the translation between its values and instants."""
 
     column: str
-    type: str  # int4, int8, timestamp, timestamptz or date
+    type: str  # one of EPOCH_TYPES or TIME_TYPES
     epoch: Epoch = "s"
+
+    @property
+    def is_epoch(self) -> bool:
+        return self.type in EPOCH_TYPES
 
     @property
     def is_integer(self) -> bool:
@@ -145,13 +152,13 @@ class Key:
 
     def is_plausible(self, instant: datetime) -> bool:
         """Counted in the wrong unit, an epoch lands in 1970 or in the far future."""
-        return (1975 if self.is_integer else 1600) <= instant.year <= 2500
+        return (1975 if self.is_epoch else 1600) <= instant.year <= 2500
 
     def instant(self, value: str) -> datetime:
         """The instant of a value as PostgreSQL prints it."""
         try:
-            if self.is_integer:
-                moment = _UNIX + int(value) * 10**6 // self.per_second * _MICROSECOND
+            if self.is_epoch:
+                moment = _UNIX + Fraction(value) * 10**6 // self.per_second * _MICROSECOND
             else:
                 moment = datetime.fromisoformat(value)
                 moment = moment.replace(tzinfo=moment.tzinfo or UTC)
@@ -164,7 +171,7 @@ class Key:
         """The value at an instant, or None if the type ends before it."""
         if instant > self.last_instant:
             return None
-        if self.is_integer:
+        if self.is_epoch:
             return str((instant - _UNIX) // _MICROSECOND * self.per_second // 10**6)
         if self.type == "date":
             return str(instant.date())

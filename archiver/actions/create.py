@@ -25,6 +25,8 @@ class Create(Action):
     @classmethod
     def due(cls, night: Night) -> Iterator[Action]:
         table, calendar = night.table, night.table.calendar
+        if not table.config.create_partitions:
+            return iter(())
         current = calendar.period_at(calendar.now(night.now))
         horizon = calendar.period_at(current.start, table.config.premake).end
         # A period in the trash stays free, so that it can be put back.
@@ -79,9 +81,10 @@ class Cover(Action):
 
     @classmethod
     def due(cls, night: Night) -> Iterator[Action]:
-        if night.table.catch_alls and not night.table.default:
-            for hole in night.table.holes:
-                yield cls(night.table, hole, "rows of that time are refused")
+        table = night.table
+        if table.config.create_partitions and table.catch_alls and not table.default:
+            for hole in table.holes:
+                yield cls(table, hole, "rows of that time are refused")
 
     @property
     def label(self) -> str:

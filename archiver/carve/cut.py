@@ -8,7 +8,7 @@ from archiver.db import PRIMARY, Context, Purpose, Session
 from archiver.db.locks import giving_way
 from archiver.db.sql import Name, Sql, ident, join, raw, sql
 from archiver.periods import END, Span
-from archiver.schema import catch_alls, partitions
+from archiver.schema import catch_alls, naming, partitions
 from archiver.tables.model import CATCH_ALL_MARK, Bounds, Partition, Table, gaps
 
 # More partitions than this may not be attached within one lock budget.
@@ -85,9 +85,10 @@ def new_partitions(
         like = partitions.child_of(table.parent, name, table.bounds_for(span).clause(), sibling)
         made.append(replace(like, indexes=indexes, comment=comment))
 
+    pattern = naming.pattern_of(session, table)
     for span in periods:
         taken = [like.name for like in made]
-        add(partitions.partition_name(session, table.name, table.calendar, span, taken), span, None)
+        add(naming.partition_name(session, pattern, table.calendar, span, taken), span, None)
     for span in catch_all:
         taken = [like.name for like in made]
         add(catch_alls.name_for(session, table.name, span, taken), span, CATCH_ALL_MARK)

@@ -78,6 +78,12 @@ def partition(
 
 def _replace_default(context: Context, found: ConfiguredTable, dry_run: bool) -> None:
     table, report = observe(context, found), context.report
+    if not table.config.create_partitions:
+        raise ArchiverError(
+            f"cannot give {found.name} catch-all ranges: it has create_partitions = false",
+            detail="They would overlap every partition that others make. Nothing was changed.",
+            hint="keep the default partition, or drop it while it is empty",
+        )
     if table.default is None:
         report.result(f"{found.name} has no default partition")
     else:

@@ -16,7 +16,8 @@ from archiver.journal.records import Conversion
 from archiver.periods import BEGINNING, END, Span
 from archiver.schema import catch_alls, ddl
 from archiver.schema.exchange import staged_name
-from archiver.schema.partitions import child_of, partition_name
+from archiver.schema.naming import own_pattern, partition_name
+from archiver.schema.partitions import child_of
 from archiver.tables.model import CATCH_ALL_MARK, Bounds, gaps
 from archiver.tables.observe import bounds_of_children, occupied
 
@@ -52,7 +53,9 @@ def _add_partition(
         name = (
             catch_alls.name_for(session, source.name, span)
             if catch_all
-            else partition_name(session, source.name, plan.calendar, span)
+            else partition_name(
+                session, own_pattern(source.name, plan.calendar), plan.calendar, span
+            )
         )
     like = replace(child_of(source, name, bound), comment=CATCH_ALL_MARK if catch_all else None)
     session.run(

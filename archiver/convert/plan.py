@@ -80,7 +80,7 @@ def examine(context: Context, found: ConfiguredTable, column: str) -> Plan:
     obstacles.refuse(f"partition {found.name}", in_the_way)
     some = sql("(SELECT * FROM {} LIMIT 1000) AS some_rows", found.name)
     spans = [span for span, _ in occupied(context.primary, some, key)]
-    if key.is_integer and spans and not any(key.is_plausible(span.end) for span in spans):
+    if key.is_epoch and spans and not any(key.is_plausible(span.end) for span in spans):
         raise ConfigError(
             f'{found.name}: with epoch = "{key.epoch}", {column} lies in no plausible year',
             hint="set epoch, or --epoch, to the unit that the column counts in",

@@ -48,7 +48,8 @@ def preflight(context: Context, table: Table, request: Request) -> Job:
         local = clustering.as_hot(primary, table, partition, local)  # format 1 saved it clustered
         had = StoredSchema.present(primary, table.name, partition.name, partition.archived)
         schema = schema if had.is_validated else schema.validated_only([])
-    bounds, order_by = Bounds.parse(partition.bound), partitions.sort_order(table, local)
+    bounds = Bounds.parse(partition.bound)
+    order_by = partitions.choose_order(primary, table, partition, local)
     spec = TableSpec(staged_name(attempt), local, table.key, bounds, order_by)
     if request.to is PRIMARY:
         layout: Layout = _local_layout(context, table, spec, request, had)
@@ -183,7 +184,7 @@ def _wide_series(context: Context, job: Job) -> Iterator[ArchiverError]:
         names = ", ".join(column.known_as for column in spec.columns(varying))
         yield ArchiverError(
             f"{names} has values over {MAX_SERIES_BYTES} bytes, too wide to index",
-            hint="take it out of order_by",
+            hint="set an order_by without it",
         )
 
 

@@ -15,21 +15,8 @@ from archiver.db import Context, Session
 from archiver.db.sql import Name
 from archiver.errors import ConfigError
 from archiver.journal.records import SavedDefinition
-from archiver.periods import Calendar, Span
-from archiver.schema import ddl
-from archiver.tables.model import Table
-
-_SUFFIXES = {"month": "_y%Ym%m", "week": "_y%Gw%V", "day": "_y%Ym%md%d"}
-
-
-def partition_name(
-    session: Session, parent: Name, calendar: Calendar, span: Span, taken: Sequence[Name] = ()
-) -> Name:
-    """A free name for a new partition, such as history_y2018m01."""
-    # By its middle, since a partition may start a few hours before its period.
-    middle = span.start + (min(span.end, calendar.period_at(span.start, 1).end) - span.start) / 2
-    suffix = calendar.day(middle).strftime(_SUFFIXES[calendar.interval])
-    return Name(parent.schema, ddl.free_name(session, parent, suffix, [n.name for n in taken]))
+from archiver.schema import series
+from archiver.tables.model import Partition, Table
 
 
 def child_of(
@@ -121,7 +108,29 @@ def is_replaced_by_brin(index: Index, order_by: Sequence[str]) -> bool:
 
 
 def sort_order(table: Table, local: Definition) -> tuple[str, ...]:
-    """The series and then the time: from the configuration, else from the best index."""
+    """The order that the configuration or the best index gives; without either, the time."""
+    return _declared_order(table, local) or (table.key.column,)
+
+
+def choose_order(
+    session: Session, table: Table, partition: Partition, local: Definition
+) -> tuple[str, ...]:
+    """The order to write a partition in. If nothing declares one, statistics show the series."""
+    if declared := _declared_order(table, local):
+        return declared
+    others = sorted(table.partitions, key=lambda other: -other.estimated_rows)
+    found = series.from_statistics(
+        session,
+        [column for column in local.columns if column.name != table.key.column],
+        # The largest first, so that a short period is sorted like the others.
+        [*(other.name for other in others if not other.planned), table.name],
+        partition.name if partition.is_local else None,
+    )
+    return *found, table.key.column
+
+
+def _declared_order(table: Table, local: Definition) -> tuple[str, ...]:
+    """The series and then the time, from the configuration or the best index; else nothing."""
     time, columns = table.key.column, table.config.order_by
     if unknown := [name for name in columns if name not in local.names]:
         raise ConfigError(
@@ -135,10 +144,7 @@ def sort_order(table: Table, local: Definition) -> tuple[str, ...]:
             if index.columns and (index.method == "btree" or index.comment == CLUSTERED_MARK)
         ]
         if not indexes:
-            raise ConfigError(
-                f"{table.name} has no key or btree index that shows how to sort it",
-                hint=f'add order_by = ["SERIES_COLUMN", "{time}"] to its configuration',
-            )
+            return ()
         best = max(
             indexes,
             key=lambda i: (time in i.columns, i.columns != (time,), i.is_primary_key, i.unique),

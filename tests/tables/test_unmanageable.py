@@ -16,7 +16,6 @@ def test_tables_that_cannot_be_managed(site):
     site.configure(epoch="ms", drop_after="1 year")
     assert_refused(site, "run", code=2, saying="no plausible year")
     site.only("history", epoch="s")
-    assert_refused(site, "move", "2018-01", code=2, saying="add order_by")
     site.configure(order_by=["nope"])
     assert_refused(site, "move", "2018-01", code=2, saying="not a column")
     site.configure(archive_afer="1 month")
