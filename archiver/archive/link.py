@@ -11,8 +11,9 @@ from psycopg import errors
 from archiver.catalog.definition import Check, Column
 from archiver.config import LayoutName, TableConfig
 from archiver.db import PRIMARY, Context, DatabaseError, Session
-from archiver.db.sql import Name, Sql, derived, fingerprint, ident, join, load, sql
+from archiver.db.sql import Name, Sql, ident, join, load, sql
 from archiver.errors import ArchiverError
+from archiver.journal import origin
 from archiver.journal.records import Location
 from archiver.schema import ddl
 from archiver.tables.model import Table
@@ -23,13 +24,8 @@ MAX_FETCH_ROWS = 10_000
 MAX_FETCH_ROWS_BY_INDEX = 500
 
 
-def server_name(archive: str) -> str:
-    """The foreign server that `init` makes for an archive."""
-    return derived("archiver", f"_{fingerprint(archive)}")
-
-
 def require_model(context: Context, archive: str) -> None:
-    query = sql("SELECT 1 FROM pg_foreign_server WHERE srvname = {}", server_name(archive))
+    query = sql("SELECT 1 FROM pg_foreign_server WHERE srvname = {}", origin.link_name(archive))
     if not context.primary.value(query):
         raise ArchiverError(
             f"the primary has no link to archive {archive}", hint="run `archiver init`"
@@ -62,7 +58,7 @@ def create_foreign_table(
             " OPTIONS (schema_name {schema}, table_name {remote}, {options})",
             name=name,
             columns=ddl.column_list(columns, defaults=True, foreign=True),
-            server=ident(server_name(location.server)),
+            server=ident(origin.link_name(location.server)),
             schema=location.relation.schema,
             remote=location.relation.name,
             options=join(sql("{} {}", ident(key), value) for key, value in options.items()),

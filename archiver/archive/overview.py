@@ -8,7 +8,7 @@ from archiver.archive.tuning import Tuning, survey
 from archiver.archive.upgrade import upgrade_archive
 from archiver.db import PRIMARY, Context, UnreachableError
 from archiver.errors import ArchiverError
-from archiver.journal import installation
+from archiver.journal import installation, origin
 from archiver.periods import Span
 from archiver.tables.model import ConfiguredTable, Partition, Table
 from archiver.tables.observe import observe, strays
@@ -49,6 +49,8 @@ def observe_all(
             namespace = installation.open_archive(context, archive)
             upgrade_archive(context, archive)
             overview.inventories[archive] = inventory(context.session(archive), namespace)
+            # An archive is of use only if the application can reach it too.
+            origin.look(context.primary, context.session(archive), namespace)
         except ArchiverError as error:
             overview.closed[archive] = error
     stored = {name: item for items in overview.inventories.values() for name, item in items.items()}

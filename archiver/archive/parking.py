@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from archiver.archive import link, verify
+from archiver.archive import guard, link, verify
 from archiver.archive.following import following, track
 from archiver.catalog.definition import Definition
 from archiver.db import Context
@@ -22,6 +22,7 @@ def park(table: Table, foreign: Definition, archived: ArchivedTable, **state: ob
         ddl.detach(table.name, foreign.name),
         sql("DROP FOREIGN TABLE {}", foreign.name),
         store.COPIES.update({"id": archived.id}, parked=parked, **state),
+        guard.update(table.name),
     ]
 
 
@@ -52,6 +53,7 @@ def unpark(context: Context, table: Table, archived: ArchivedTable, like: Defini
         store.COPIES.update(
             {"id": archived.id}, state="live", parked=None, stand_in=None, purge_at=None
         ),
+        guard.update(table.name),
     ]
 
 

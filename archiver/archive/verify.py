@@ -8,7 +8,7 @@ from archiver.db import Context, Purpose, Session
 from archiver.db.locks import giving_way
 from archiver.db.sql import Name, Sql, ident, raw, sql
 from archiver.errors import DamageError
-from archiver.journal import installation, store
+from archiver.journal import installation, origin, store
 from archiver.journal.records import ArchivedTable
 from archiver.tables.model import Bounds, Partition, Table
 
@@ -16,12 +16,16 @@ HINT = (
     "restore the archive from a backup; to keep the partition as it is now,"
     " run `archiver compact --accept-damage` on it"
 )
+MISSING_HINT = (
+    "if the primary was restored from a backup, run `archiver init --adopt`; otherwise restore the"
+    " archive from one that is newer than the move"
+)
 
 
 def missing(label: str, archived: ArchivedTable) -> DamageError:
     return DamageError(
         f"{label} is damaged: {archived.name} is missing from archive {archived.archive}",
-        hint="restore the archive from a backup that is newer than the move",
+        hint=MISSING_HINT,
     )
 
 
@@ -55,12 +59,33 @@ def verify_partition(context: Context, table: Table, partition: Partition) -> Di
             hint=f"attach {partition.name} again {partition.archived.bound}",
         )
     present = verify(context, partition.archived, label)
+    require_reached(context, table, partition)
     if partition.drifted:
         raise DamageError(
             f"{label} has its rows, but no longer the parent's columns", hint="run `archiver sync`"
         )
     read_through_parent(context, table, partition)
     return present
+
+
+def require_reached(context: Context, table: Table, partition: Partition) -> None:
+    """Raise unless an archived partition leads to its own table, in the very database that we see.
+
+    Reading rows would not show that, since a stale copy of the archive has rows too.
+    """
+    if (archived := partition.archived) is None or partition.server is None:
+        return
+    namespace = installation.open_archive(context, archived.archive)
+    query = "SELECT ftoptions @> {} FROM pg_foreign_table WHERE ftrelid = {}::regclass"
+    options = [f"schema_name={namespace}", f"table_name={archived.name}"]
+    if not context.primary.value(sql(query, options, partition.name.quoted)):
+        raise DamageError(
+            f"{table.label(partition.span)} leads to another table than its own",
+            detail=f"That is {namespace}.{archived.name}.",
+            hint=f"set schema_name and table_name again with ALTER FOREIGN TABLE {partition.name}",
+        )
+    link_table = Name(installation.SCHEMA, partition.server)
+    origin.look(context.primary, context.session(archived.archive), namespace, link_table)
 
 
 def read_through_parent(context: Context, table: Table, partition: Partition) -> None:
@@ -93,9 +118,8 @@ def note_writes(
 def prove(session: Session, archived: ArchivedTable, relation: Name, label: str) -> Digest:
     """`verify`, within a snapshot that the caller holds."""
     require_all_writes(session, archived, relation, label)
-    hashed = session.value(sql("SELECT {}.row_hash({}, '')", ident(relation.schema), relation.name))
-    expected = archived.digest + sum_hashes(session, writes_of(relation), ident("hash"), "sign")
-    present = sum_hashes(session, sql("{}", relation), raw(hashed))
+    present, written = digests(session, relation)
+    expected = archived.digest + written
     if present != expected:
         raise DamageError(
             f"{label} is damaged: {session.label} has {present.difference(expected)}",
@@ -103,6 +127,13 @@ def prove(session: Session, archived: ArchivedTable, relation: Name, label: str)
             hint=HINT,
         )
     return present
+
+
+def digests(session: Session, relation: Name) -> tuple[Digest, Digest]:
+    """That of an archived table's rows, and that of its logged writes. Call it in one snapshot."""
+    hashed = session.value(sql("SELECT {}.row_hash({}, '')", ident(relation.schema), relation.name))
+    written = sum_hashes(session, writes_of(relation), ident("hash"), "sign")
+    return sum_hashes(session, sql("{}", relation), raw(hashed)), written
 
 
 def require_all_writes(

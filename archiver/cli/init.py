@@ -30,6 +30,12 @@ from archiver.errors import ConfigError
     "--adopt", is_flag=True, help="Take over the archives after a failover or an upgrade."
 )
 @click.option(
+    "--relink",
+    metavar="NAME",
+    multiple=True,
+    help="With --adopt, the archived table to choose where several could be a partition's.",
+)
+@click.option(
     "--new-password", is_flag=True, help="Renew the password that the primary uses on the archive."
 )
 @click.option("--dry-run", is_flag=True, help="Print the SQL for a DBA, and change nothing.")
@@ -44,5 +50,7 @@ def command(**given: Any) -> None:
     """
     if given["move_keys"] and given["restore_keys"]:
         raise ConfigError("--move-keys and --restore-keys are opposites", hint="give only one")
+    if given["relink"] and not given["adopt"]:
+        raise ConfigError("--relink is a choice for --adopt", hint="give both")
     with options.connected() as context:
         init(context, InitOptions(**given))

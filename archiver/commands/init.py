@@ -9,11 +9,11 @@ from archiver.catalog import servers
 from archiver.db import PRIMARY, Context
 from archiver.db.locks import claiming_table
 from archiver.db.sql import fingerprint, ident, join, load, raw, sql
-from archiver.journal import backups, installation
+from archiver.journal import backups, installation, origin
 from archiver.journal.installation import SCHEMA
 from archiver.schema import obstacles
 from archiver.schema.obstacles import Obstacle
-from archiver.setup import grants, keys, link
+from archiver.setup import grants, keys, link, successors
 from archiver.setup.admin import open_script
 from archiver.setup.clustering import plan_clustering
 from archiver.setup.event_trigger import plan_event_trigger
@@ -30,6 +30,7 @@ class InitOptions:
     move_keys: bool = False
     restore_keys: bool = False
     adopt: bool = False
+    relink: tuple[str, ...] = ()
     new_password: bool = False
     dry_run: bool = False
 
@@ -50,23 +51,52 @@ def init(context: Context, options: InitOptions) -> None:
         if errors:
             raise errors[0]
         namespace = _plan_primary(context, primary, tables)
+        takes_over = _takes_over(context, adopt=options.adopt)
+        proofs = []
         for remote in remotes.values():
             _plan_archive(context, remote, namespace, adopt=options.adopt)
-            link.plan_link(context, primary, remote, namespace, new_password=options.new_password)
+            proofs.append(
+                link.plan_link(
+                    context,
+                    primary,
+                    remote,
+                    namespace,
+                    new_password=options.new_password,
+                    adopt=options.adopt,
+                )
+            )
+        if takes_over:  # last, so that a copy stays guarded until its link leads where it should
+            primary.add(origin.BECOME_ORIGINAL)
         grants.plan_schemas(primary, remotes.values(), namespace, tables)
         scripts = [*remotes.values(), primary]
         if options.dry_run:
             context.report.script("\n".join(script.text() for script in scripts))
         else:
+            primary.require_secrecy()
             for script in scripts:
                 script.run(context.report)
-            for name in remotes:
-                link.prove_link(context, name, namespace)
+            for proof in proofs:
+                proof.finish()
             upgrade_reachable(context)
             for script in scripts:
                 context.report.result(f"{script.own.label} is ready")
+    if options.adopt:
+        successors.relink_all(context, tables, options.relink, dry_run=options.dry_run)
     for found in tables:
         _prepare_table(context, found, options)
+
+
+def _takes_over(context: Context, *, adopt: bool) -> bool:
+    """Whether the primary is a copy that is to become the original. Raises if it must stay one."""
+    primary = context.primary
+    if installation.version(primary, SCHEMA) < installation.VERSION or not origin.is_copy(primary):
+        return False
+    linked = primary.value(
+        "SELECT min(srvversion) FROM pg_foreign_server WHERE srvtype = 'archiver'"
+    )
+    if linked and not adopt:
+        origin.refuse_local_copy(primary, linked)
+    return True
 
 
 def _plan_common(script: Script, schema: str) -> Any:

@@ -15,6 +15,7 @@ from archiver.errors import ArchiverError, DamageError
 from archiver.health.trash import no_longer_expired
 from archiver.journal import installation, store
 from archiver.report import plural
+from archiver.setup import link
 from archiver.tables.observe import configured, strays
 
 RUNS_KEPT = 400
@@ -51,9 +52,18 @@ def run(
             for sentence in observed.tuning.not_kept:
                 context.report.warning(f"{observed.table.name}: {sentence}")
         if not dry_run:
+            _maintain_links(context, runner)
             runner.report_sizes()
             _record(context, runner)
     return runner.exit_code
+
+
+def _maintain_links(context: Context, runner: Runner) -> None:
+    for archive in sorted(context.config.archives.keys() - runner.closed):
+        try:
+            link.maintain(context, archive)
+        except ArchiverError as error:
+            runner.fail(error)
 
 
 def _note_log_positions(context: Context, overview: Overview, runner: Runner) -> None:

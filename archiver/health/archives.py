@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from archiver.archive import sizes
 from archiver.archive.overview import Overview
+from archiver.archive.verify import MISSING_HINT
 from archiver.db import Context
 from archiver.db.sql import load
 from archiver.health.finding import Finding, critical, warning
@@ -38,7 +39,7 @@ def findings(context: Context, overview: Overview) -> Iterator[Finding]:
                 if found is None or not found.exists:
                     yield critical(
                         f"{label} is missing from archive {archived.archive}",
-                        "restore that from a backup",
+                        MISSING_HINT,
                     )
                 elif found.writes < archived.writes:
                     yield critical(

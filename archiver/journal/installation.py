@@ -6,8 +6,10 @@ from psycopg.conninfo import conninfo_to_dict
 
 from archiver.catalog.definition import exists
 from archiver.db import PRIMARY, Context, ServerId, Session
-from archiver.db.sql import SQL_FILES, Name, Sql, fingerprint, ident, load, sql
+from archiver.db.sql import SQL_FILES, Name, Sql, ident, load, sql
 from archiver.errors import ArchiverError
+from archiver.journal import origin
+from archiver.journal.origin import link_role as link_role
 
 SCHEMA = "archiver"
 VERSION = 2
@@ -110,11 +112,6 @@ def namespace(context: Context) -> str:
     return str(context.primary.value(_NAMESPACE))
 
 
-def link_role(namespace: str, archive: str) -> str:
-    """The role that postgres_fdw logs in as. Two archives may share a cluster, but not a role."""
-    return f"{namespace}_{fingerprint(archive, length=4)}"
-
-
 def served(session: Session, namespace: str) -> Identity | None:
     """The primary that an archive's namespace belongs to."""
     query = "SELECT system_identifier, database, address FROM {table} WHERE address IS NOT NULL"
@@ -136,8 +133,7 @@ def refuse_stranger(session: Session, namespace: str, ours: Identity) -> None:
         raise ArchiverError(
             f"{session.label} belongs to another primary",
             detail=f"It serves {theirs}.\nThis is {ours}.",
-            hint="after a failover, a pg_upgrade or a change of address, run"
-            " `archiver init --adopt`; never do that on a staging copy",
+            hint=origin.ADOPT_HINT,
         )
 
 
@@ -146,7 +142,9 @@ def open_archive(context: Context, archive: str) -> str:
     session, name = context.session(archive), namespace(context)
     if version(session, name):  # a copy of the primary must not even migrate it
         refuse_stranger(session, name, identity(context))
+        origin.refuse_local_copy(context.primary, archive)
     require(session, name)
+    origin.refuse_clone(context, archive, name)
     return name
 
 

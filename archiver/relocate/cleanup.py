@@ -163,6 +163,8 @@ def _prove(context: Context, table: Table, attempt: Attempt, just_proven: bool) 
     partition = table.find(span)
     if not exists(helper, source.relation):
         return
+    if partition:
+        verify.require_reached(context, table, partition)
     if partition and not partition.drifted:
         verify.read_through_parent(context, table, partition)
 

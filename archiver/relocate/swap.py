@@ -1,5 +1,6 @@
 """Steps 5 and 6: catch up, then exchange the partition within the lock budget."""
 
+from archiver.archive import guard
 from archiver.archive.following import track
 from archiver.archive.layouts.clustered import Clustered
 from archiver.archive.layouts.local import Local
@@ -48,7 +49,7 @@ def swap(
 
     def hand_over(session: Session) -> Digest:
         final = loaded.digest + replay.applied
-        session.run(*statements, *_journal(job, final))
+        session.run(*statements, *_journal(job, final), guard.update(table.name))
         attempts.mark_swapped(session, job.id, _source(job, final), job.label)
         return final
 

@@ -1,22 +1,28 @@
 """The part of `init` that connects the primary to one archive."""
 
 import secrets
+from typing import Any
 
 from psycopg.conninfo import conninfo_to_dict
 
-from archiver.archive import link
-from archiver.db import PRIMARY, Context, DatabaseError, Purpose, Session
+from archiver.db import Context, Session
 from archiver.db.session import NETWORK_TIMEOUTS
-from archiver.db.sql import Name, Sql, ident, join, load, raw, sql, when
-from archiver.errors import ArchiverError
-from archiver.journal import installation
-from archiver.journal.installation import SCHEMA
+from archiver.db.sql import Sql, ident, join, load, raw, sql, when
+from archiver.journal import installation, origin
+from archiver.setup.proof import LinkProof
 from archiver.setup.script import PASSWORD, Script
 
 _LOGIN = {"user", "password", "sslpassword"}
-# What says who we are, rather than how to reach the archive.
-_PERSONAL = _LOGIN | {"passfile", "service", "servicefile", "sslcert", "sslkey", "sslcertmode"}
-_PERSONAL |= {"options", "client_encoding", "fallback_application_name", "hostaddr"}
+_ADDRESS = ("host", "hostaddr", "port", "dbname")
+# What the link takes from the archive's dsn: how to reach it, but not who we are. With each option,
+# the first version of the primary that knows it.
+_INHERITED = dict.fromkeys(
+    """host port connect_timeout keepalives keepalives_idle keepalives_interval keepalives_count
+    tcp_user_timeout sslmode sslrootcert sslcrl sslcrldir sslsni sslcompression channel_binding
+    ssl_min_protocol_version ssl_max_protocol_version gssencmode krbsrvname gsslib requirepeer
+    target_session_attrs""".split(),  # noqa: SIM905
+    15,
+) | {"require_auth": 16, "load_balance_hosts": 16, "sslnegotiation": 17}
 
 _CREATE_SERVER = (
     "CREATE SERVER {name} TYPE 'archiver' VERSION {archive} FOREIGN DATA WRAPPER postgres_fdw"
@@ -51,7 +57,10 @@ def server_options(context: Context, archive: str) -> dict[str, str]:
     config, info = context.config.archives[archive], context.session(archive).connection.info
     configured = conninfo_to_dict(config.dsn)
     ours = {"host": info.host, "port": info.port, **info.get_parameters(), **configured}
-    options = {name: str(value) for name, value in ours.items() if name not in _PERSONAL}
+    major = context.primary.connection.info.server_version // 10000
+    options = {k: str(v) for k, v in ours.items() if k in _INHERITED and _INHERITED[k] <= major}
+    if options.get("require_auth") != "scram-sha-256":  # which is how the link logs in
+        options.pop("require_auth", None)
     overlay = {name: str(value) for name, value in conninfo_to_dict(config.link).items()}
     if "hostaddr" in configured and "host" not in overlay:
         options["hostaddr"] = str(configured["hostaddr"])
@@ -71,41 +80,71 @@ def server_options(context: Context, archive: str) -> dict[str, str]:
 
 
 def plan_link(
-    context: Context, primary: Script, remote: Script, namespace: str, *, new_password: bool
-) -> None:
-    """Add to both scripts whatever the link lacks: a role, a foreign server, a user mapping."""
+    context: Context,
+    primary: Script,
+    remote: Script,
+    namespace: str,
+    *,
+    new_password: bool,
+    adopt: bool,
+) -> LinkProof:
+    """Add to both scripts whatever the link lacks: a role, a foreign server, a user mapping.
+
+    Raises if that would break a link which is in use. Returns the proof to make afterwards.
+    """
     archive = str(remote.own.server)
-    role, model = installation.link_role(namespace, archive), link.server_name(archive)
+    role, name = origin.link_role(namespace, archive), origin.link_name(archive)
     servers = primary.own.rows(load("setup/link_servers", archive=archive))
-    options = {s.name: dict(option.split("=", 1) for option in s.options) for s in servers}
+    options = {server.name: _options_of(server) for server in servers}
+    is_new = name not in options
+    options.setdefault(name, {})
     mapped = {server.name for server in servers if server.mapped}
     has_role = remote.own.value(sql("SELECT to_regrole({}) IS NOT NULL", role))
+    logs_in_anew = new_password or not has_role or name not in mapped
+    wanted = server_options(context, archive)
+    changes = [_alter(n, present, wanted) for n, present in options.items() if present != wanted]
+
+    is_current = installation.version(remote.own, namespace) == installation.VERSION
+    in_doubt = is_current and origin.is_registered(primary.own, remote.own, namespace) is False
+    proof = LinkProof(context, archive, namespace, trusted=adopt or not in_doubt)
+    if name in mapped:
+        moves = any(options[name].get(key) != wanted.get(key) for key in _ADDRESS)
+        proof.require_tables(moves=moves, adopt=adopt)
+        proof.before_changing(changes, logs_in_anew=logs_in_anew, resets=has_role and new_password)
 
     if not has_role:
         remote.add_admin(sql("CREATE ROLE {} LOGIN", ident(role)))
     _plan_connection_limit(remote, role)
-    if model not in options:
-        primary.add(sql(_CREATE_SERVER, name=ident(model), archive=archive))
-        options[model] = {}
-    wanted = server_options(context, archive)
-    for name, present in options.items():
-        if changes := _option_changes(present, wanted):
-            alter = "ALTER SERVER {name} OPTIONS ({changes})"
-            primary.add(sql(alter, name=ident(name), changes=join(changes)))
-    if new_password or not has_role or model not in mapped:
-        password = secrets.token_urlsafe(32)
+    if adopt and is_current:
+        remote.add(origin.unregister(namespace))
+    if is_new:
+        primary.add(sql(_CREATE_SERVER, name=ident(name), archive=archive))
+        primary.add(raw("CALL archiver.create_link_tables()"))
+    # A new address and a new password take effect together, and only once they have worked.
+    proven = proof if changes and name in mapped else None
+    password = secrets.token_urlsafe(32) if logs_in_anew else None
+    if password:
         _plan_login(remote, role, namespace, password)
-        for name in options:
-            mapping = sql(
-                "{verb} USER MAPPING FOR PUBLIC SERVER {name}"
-                " OPTIONS ({set}user {role}, {set}password {password})",
-                verb=raw("ALTER" if name in mapped else "CREATE"),
-                set=when(name in mapped, "SET "),
-                name=ident(name),
-                role=role,
-                password=PASSWORD,
-            )
-            primary.add(mapping, secret=password)
+        changes += (_mapping(server, role, exists=server in mapped) for server in options)
+    if changes:
+        primary.add(join(changes, ";\n"), secret=password, proof=proven)
+    return proof
+
+
+def _options_of(server: Any) -> dict[str, str]:
+    return dict(option.split("=", 1) for option in server.options)
+
+
+def _mapping(server: str, role: str, *, exists: bool) -> Sql:
+    return sql(
+        "{verb} USER MAPPING FOR PUBLIC SERVER {name}"
+        " OPTIONS ({set}user {role}, {set}password {password})",
+        verb=raw("ALTER" if exists else "CREATE"),
+        set=when(exists, "SET "),
+        name=ident(server),
+        role=role,
+        password=PASSWORD,
+    )
 
 
 def _plan_connection_limit(remote: Script, role: str) -> None:
@@ -121,21 +160,21 @@ def _plan_connection_limit(remote: Script, role: str) -> None:
 
 
 def maintain(context: Context, archive: str) -> None:
-    """Give a link the session settings that it lacks, and drop format 1's links once unused.
+    """The nightly care of an open archive's link. Its address is left to `init`.
 
-    It lacks some after an upgrade of archiver, or of the archive. The address is `init`'s business.
+    The archive is told of the present standbys, and format 1's links go once they are unused. A
+    link gets the session settings that it lacks after an upgrade of archiver, or of the archive.
     """
     primary, settings = context.primary, _session_settings(context.session(archive))
+    origin.register(context, archive, installation.namespace(context))
     for server in primary.rows(load("setup/link_servers", archive=archive)):
-        name = ident(server.name)
-        present = dict(option.split("=", 1) for option in server.options)
+        present = _options_of(server)
         options = present.get("options", "")
-        if server.name != link.server_name(archive) and not server.in_use:
-            primary.execute(sql("DROP SERVER IF EXISTS {} CASCADE", name))
+        if server.name != origin.link_name(archive) and not server.in_use:
+            primary.execute(sql("DROP SERVER IF EXISTS {} CASCADE", ident(server.name)))
         elif lacking := {k: v for k, v in settings.items() if f"{k}=" not in options}:
             wanted = present | {"options": _as_options(lacking, options)}
-            changes = join(_option_changes(present, wanted))
-            primary.execute(sql("ALTER SERVER {} OPTIONS ({})", name, changes))
+            primary.execute(_alter(server.name, present, wanted))
 
 
 def _plan_login(remote: Script, role: str, namespace: str, password: str) -> None:
@@ -150,34 +189,10 @@ def _plan_login(remote: Script, role: str, namespace: str, password: str) -> Non
     remote.add(sql("GRANT INSERT ON {}.requests TO {}", schema, grantee))
 
 
-def _option_changes(present: dict[str, str], wanted: dict[str, str]) -> list[Sql]:
+def _alter(server: str, present: dict[str, str], wanted: dict[str, str]) -> Sql:
     changes = [sql("DROP {}", ident(name)) for name in present if name not in wanted]
     for name, value in wanted.items():
         if present.get(name) != value:
             verb = raw("SET" if name in present else "ADD")
             changes.append(sql("{} {} {}", verb, ident(name), value))
-    return changes
-
-
-def prove_link(context: Context, archive: str, namespace: str) -> None:
-    """Read the archive through the link as an application would, or say why that fails."""
-    session, table = context.session(PRIMARY, Purpose.HELPER), Name(SCHEMA, "probe")
-    session.close()  # postgres_fdw would reuse a connection made with the old settings
-    create = (
-        "CREATE FOREIGN TABLE {table} (version integer) SERVER {server}"
-        " OPTIONS (schema_name {schema}, table_name 'installation')"
-    )
-    try:
-        with session.transaction(rollback=True):
-            session.execute(
-                sql(create, table=table, server=ident(link.server_name(archive)), schema=namespace)
-            )
-            link.probe(session, table)
-    except DatabaseError as error:
-        raise ArchiverError(
-            f"the link from the primary to archive {archive} does not work",
-            detail=f"{error.message}\n{error.detail}".strip(),
-            hint=f'set link = "host=... port=..." in [archives.{archive}] to its address as the'
-            f" primary sees it, and let role {installation.link_role(namespace, archive)} in"
-            " through its pg_hba.conf; `archiver init --new-password` renews the password",
-        ) from error
+    return sql("ALTER SERVER {} OPTIONS ({})", ident(server), join(changes))

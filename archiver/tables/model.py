@@ -94,6 +94,8 @@ class Partition:
     tier: Tier = "hot"
     archived: ArchivedTable | None = None
     drifted: bool = False  # its archived table has not followed a change of the parent
+    server: str | None = None  # of a foreign table
+    unguarded: bool = False  # a copy of the primary could write to it
     subpartitioned: bool = False
     detaching: bool = False
     planned: bool = False  # it does not exist yet, but will by the time that it is acted on

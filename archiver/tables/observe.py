@@ -182,6 +182,8 @@ def _children(
             tier,
             archived,
             drifted=archived is not None and archived.shape != schema_hash,
+            server=row.server,
+            unguarded=tier == "archived" and row.unguarded,
             subpartitioned=row.kind == "p",
             detaching=row.detaching,
             bytes=row.bytes,

@@ -40,6 +40,10 @@ SELECT c.oid, n.nspname AS schema, c.relname AS name, c.relkind AS kind,
                           WHERE attrelid = c.oid AND attnum = ANY (x.indkey[0:x.indnkeyatts - 1])
                           ORDER BY attname))
              FROM pg_index x WHERE x.indrelid = c.oid AND x.indisunique AND x.indisvalid) AS keys,
+       (SELECT srvname FROM pg_foreign_table f JOIN pg_foreign_server s ON s.oid = f.ftserver
+        WHERE f.ftrelid = c.oid) AS server,
+       (SELECT coalesce(array_agg(relation::oid), ARRAY[]::oid[]) FROM archiver.guards({parent}) WHERE NOT present)
+           && ARRAY[c.oid, i.inhparent] AS unguarded,
        (SELECT option_value FROM pg_foreign_table f
         JOIN pg_foreign_server s ON s.oid = f.ftserver, pg_options_to_table(f.ftoptions)
         WHERE f.ftrelid = c.oid AND s.srvtype = 'archiver' AND option_name = 'table_name') AS remote

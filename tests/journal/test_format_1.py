@@ -104,6 +104,7 @@ def test_the_present_code_takes_over(site, network, release_folder, first_comman
         write_late(site, table, series=4)
         assert_constraints_hold(site, table)
     site.run("run")
+    assert site.value("SELECT count(*) FROM pg_foreign_server") == 1
     verified = site.run("verify", code=1)
     assert verified.out.count("rows intact") == 6
     assert verified.err.count("error:") == 1

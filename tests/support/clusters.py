@@ -1,10 +1,11 @@
 """Servers of a test's own, and copies of them."""
 
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 from archiver.sandbox import programs
 from archiver.sandbox.pair import running, scratch_folder
 from archiver.sandbox.server import Server
+from tests.support.proxy import Network
 from tests.support.site import eventually, open_site
 
 
@@ -39,6 +40,13 @@ class Clusters:
         )
         return copy
 
+    def elsewhere(self, server):
+        """A network from which connections reach a server as if from another host."""
+        with (server.data / "pg_hba.conf").open("a") as rules:
+            rules.write("host all,replication all 127.0.0.2/32 scram-sha-256\n")
+        server.run("pg_ctl", "reload", "--pgdata", server.data)
+        return self.stack.enter_context(closing(Network(source="127.0.0.2")))
+
     def standby(self, server, name="standby"):
         standby = self.backup(server, name, "--write-recovery-conf")
         standby.start()
@@ -57,6 +65,13 @@ def point_at(site, server):
     """Make another server the site's primary."""
     site.primary = server
     site.settings["primary"]["dsn"] = server.dsn(site.database, "tool")
+
+
+def link_to(site, port=None, **options):
+    """Change the link by hand."""
+    [(server,)] = site.admin("SELECT srvname FROM pg_foreign_server")
+    for name, value in (options | ({"port": port} if port else {})).items():
+        site.admin(f"ALTER SERVER {server} OPTIONS (SET {name} '{value}')")
 
 
 @contextmanager

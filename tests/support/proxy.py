@@ -35,7 +35,8 @@ class Tripwire:
 class Network:
     """Stands between archiver and all its servers. The application is not affected."""
 
-    def __init__(self):
+    def __init__(self, source="127.0.0.1"):
+        self.source = source  # the address that the servers see
         self.tripwire = None
         self._sockets, self._threads = [], []
         self._closed = threading.Event()
@@ -78,7 +79,13 @@ class Network:
                     self._start(self._relay, listener.accept()[0], port)
 
     def _relay(self, client, port):
-        with suppress(OSError), client, socket.create_connection(("127.0.0.1", port)) as server:
+        with (
+            suppress(OSError),
+            client,
+            socket.create_connection(
+                ("127.0.0.1", port), source_address=(self.source, 0)
+            ) as server,
+        ):
             for end in (client, server):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 self._sockets.append(end)

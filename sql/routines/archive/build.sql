@@ -125,6 +125,8 @@ BEGIN
         EXECUTE format('CREATE OR REPLACE VIEW %s AS SELECT %s FROM %I.%I UNION ALL SELECT * FROM %s',
                        relation, lists.packed, {namespace}, tag || '_packed', late);
     END IF;
+    EXECUTE format('CREATE OR REPLACE TRIGGER archiver_admit %s INSERT OR UPDATE OR DELETE ON %s'
+                   ' FOR EACH ROW EXECUTE FUNCTION refuse_copy()', before, relation);
     CALL attach(tag, 'archiver_apply', '_write', before,
                 CASE WHEN columnar THEN 'INSERT OR UPDATE OR DELETE' ELSE 'INSERT OR UPDATE' END, 'DEFINER',
                 replace(replace(replace(it.write_function, '<archiver loaded>', lists.loaded),

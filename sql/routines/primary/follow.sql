@@ -9,6 +9,7 @@ DECLARE
                     WHERE ftrelid = relation);
     requests text := format('archiver.%I', 'requests_' || left(md5(server), 8));
 BEGIN
+    CALL archiver.refuse_copy();  -- to `follow`, that is an archive which is down
     IF to_regclass(requests) IS NULL THEN
         EXECUTE format('CREATE FOREIGN TABLE %s (tag text, request jsonb) SERVER %I'
                        ' OPTIONS (schema_name %L, table_name ''requests'')',
