@@ -69,6 +69,7 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(on_btrfs):
         "CLUSTER ran",
         "CLUSTER skipped",
         "as columnar",
+        "clustered  tablespace compressed",
         "Foreign Scan",
         "on disk",
         "exactly once",

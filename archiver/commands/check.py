@@ -12,6 +12,7 @@ from archiver.errors import ArchiverError
 from archiver.health import (
     archives,
     grants,
+    indexes,
     migrations,
     partitions,
     runs,
@@ -43,6 +44,7 @@ def _findings(context: Context) -> Iterator[Finding]:
         yield from partitions.findings(observed, context.now, in_use=in_use)
         yield from _overdue(context, observed)
         yield from grants.wider_than_parent(context.primary, observed.table)
+        yield from indexes.unknown_names(context.primary, observed.table)
         yield from tablespaces.findings(context, observed.table)
         yield from trash.no_longer_expired(observed.table, context.now)
         for name, mention in leftovers(context.primary, observed.table.name).items():

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from archiver.db.sql import ident, sql
 from archiver.errors import ArchiverError, DamageError
 from archiver.report import Reporter, plural
 from archiver.sandbox import history, programs
@@ -20,6 +21,7 @@ from archiver.sandbox.server import Server
 MONTHS = ["2018-01", "2018-02", "2018-03", "2018-04"]
 SERIES, STEP = 20, 60
 WRITTEN_SERIES = 1  # below those that are loaded
+TABLESPACE = "compressed"
 QUERY = (
     "SELECT count(*), round(avg(value)::numeric, 6) FROM history"
     " WHERE itemid = 10004 AND clock >= 1515974400 AND clock < 1516060800"
@@ -33,7 +35,8 @@ def run_demo(report: Reporter, pg_bin: Path | None, *, keep: bool) -> None:
     with pair(pg_bin or programs.postgresql()) as servers:
         if servers.no_btrfs:
             report.result(
-                f"The archive is in a plain folder, so rows are not compressed: {servers.no_btrfs}."
+                "The archive and the tablespace are in plain folders, so rows are not compressed:"
+                f" {servers.no_btrfs}."
             )
         _tell(report, servers)
         if keep:
@@ -57,13 +60,17 @@ def _tell(report: Reporter, servers: Pair) -> None:
         with ThreadPoolExecutor(2) as pool:
             list(pool.map(lambda month: _load(servers.primary, month), MONTHS))
         primary.execute("ANALYZE history")
+        location = servers.archive.data.with_name(TABLESPACE)  # on the same volume
+        location.mkdir()
+        create = "CREATE TABLESPACE {} LOCATION {}"
+        primary.execute(sql(create, ident(TABLESPACE), str(programs.hand_over(location))))
         before = primary.execute(QUERY).fetchall()
         archiver("init")
         archiver("status")
         with _application(report, servers.primary):
             archiver("move", "2018-01")
-            archiver("move", "2018-02", settings='cluster = "always"')
-            archiver("move", "2018-03", "--layout", "columnar")
+            archiver("move", "2018-02", "--layout", "columnar", settings='cluster = "always"')
+            archiver("cluster", "2018-03")
         after = primary.execute(QUERY).fetchall()
         report.result(f"\n{QUERY}")
         for when, [(count, average)] in (("before", before), ("after", after)):
@@ -88,7 +95,8 @@ def _write_config(servers: Pair, settings: str = "") -> Path:
     path.write_text(
         f"[primary]\ndsn = {json.dumps(servers.primary.dsn())}\n\n"
         f"[archives.cold]\ndsn = {json.dumps(servers.archive.dsn())}\n\n"
-        f'[tables."public.history"]\narchive_after = "3 months"\n{settings}\n'
+        f'[tables."public.history"]\ntablespace = "{TABLESPACE}"\n'
+        f'archive_after = "3 months"\n{settings}\n'
     )
     return path
 

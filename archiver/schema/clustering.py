@@ -81,9 +81,8 @@ def as_hot(session: Session, table: Table, partition: Partition, local: Definiti
         return replace(local, indexes=_with_missing(indexes, shed))
     home = saved.definition
     had = follow_renames(home.indexes, saved.names.now(table.column_names))
-    if local.tablespace != home.tablespace:
-        places = {index.signature: index.tablespace for index in had}
-        indexes = [replace(i, tablespace=places.get(i.signature)) for i in indexes]
+    places = {index.signature: index.tablespace for index in had}
+    indexes = [replace(i, tablespace=places.get(i.signature, i.tablespace)) for i in indexes]
     shed = [*(index for index in had if (index.name or "") in partition.clustered.shed), *moved]
     return replace(local, tablespace=home.tablespace, indexes=_with_missing(indexes, shed))
 

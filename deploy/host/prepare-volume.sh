@@ -1,5 +1,5 @@
 #!/bin/bash
-# Make an empty device a compressing btrfs volume for the archive, and mount it.
+# Make an empty device a compressing btrfs volume, for an archive or a tablespace, and mount it.
 #   prepare-volume.sh DEVICE MOUNT_POINT [OWNER]
 set -euo pipefail
 options=noatime,compress-force=zstd:3
@@ -26,5 +26,10 @@ btrfs --quiet subvolume create "$mount_point/data"
 chown "$owner:" "$mount_point/data"
 chmod 700 "$mount_point/data"
 
-echo "Mounted. Put PostgreSQL's data in $mount_point/data, and add this line to /etc/fstab:" >&2
+cat >&2 <<END
+Mounted. For an archive, put PostgreSQL's data in $mount_point/data.
+For a tablespace, first do the same on each standby's host, and then, on the primary:
+  CREATE TABLESPACE compressed LOCATION '${mount_point//\'/\'\'}/data';
+Add this line to /etc/fstab:
+END
 echo "UUID=$(blkid --probe -s UUID -o value "$device") ${mount_point// /\\040} btrfs $options 0 0"

@@ -1,13 +1,16 @@
 """The clustered tier in a tablespace of the primary."""
 
+import os
+import shutil
 import subprocess
 
 import psycopg
 import pytest
 
+from archiver.sandbox import btrfs
 from tests.support.application import Application
 from tests.support.refusals import assert_refused
-from tests.support.site import JANUARY, create_database, day, drop_database
+from tests.support.site import JANUARY, create_database, day, drop_database, open_site
 from tests.support.tablespaces import add_tablespace, indexes, init_primary, without_archive
 
 BRIN, BTREE = "history_y2018m01_itemid_clock_brin", "history_y2018m01_itemid_clock_idx"
@@ -50,6 +53,16 @@ def test_it_compresses_with_no_archive_and_no_change_of_settings(on_btrfs, site)
     compacted = site.partitions()["2018-01"]
     assert compacted["original_bytes"] == month["original_bytes"]
     assert compacted["bytes"] == pytest.approx(month["bytes"], rel=0.03)
+
+    # The same files without compression, as after a restore to a volume that lacks it.
+    site.admin("CHECKPOINT")
+    file = site.primary.data / site.value("SELECT pg_relation_filepath('history_y2018m01')")
+    for path in (file, site.primary.data / site.value(f"SELECT pg_relation_filepath('{BTREE}')")):
+        content = path.read_bytes()
+        with path.open("wb") as plain:
+            os.posix_fallocate(plain.fileno(), 0, len(content))
+            plain.write(content)
+    assert f"{name} is not compressing public.history 2018-01" in site.run("check", code=2).out
 
     # A tablespace on another file system is reported.
     site.configure(tablespace=add_tablespace(site, site.folder, "_plain"))
@@ -101,6 +114,9 @@ def test_all_that_is_native_goes_on_working(site):
     assert site.tiers() == {"2018-01": "hot", "2018-02": "hot"}
     assert site.dump("--exclude-schema=archiver") == before
     assert site.leftovers() == []
+    site.run("cluster", "2018-01")
+    site.run("uninstall")
+    assert sorted(indexes(site)) == ["history_y2018m01_clock_idx", "history_y2018m01_pkey"]
 
 
 def test_by_way_of_the_archive_back_to_where_it_was(site):
@@ -145,6 +161,11 @@ def test_keep_indexes_takes_effect_without_a_rewrite(site):
     assert "reindexed" not in site.night(day("2018-02-12"))
     assert site.value(FILENODE) == filenode
 
+    site.configure(keep_indexes=["own", "history_itemid_clock_idx", "history_itemid_clok_idx"])
+    findings = site.run("check", code=2).out
+    assert findings.count("keep_indexes names") == 1
+    assert "did you mean history_itemid_clock_idx?" in findings
+
     # As an earlier release left it: with no btree, and no record of what it had.
     site.sql(f"DROP INDEX own, {BTREE}")
     site.admin("DELETE FROM archiver.clustered")
@@ -161,3 +182,24 @@ def test_a_tablespace_that_cannot_be_used(site):
     assert "there is no tablespace nowhere" in site.findings()
     site.configure(tablespace=add_tablespace(site, site.folder))
     assert_refused(site, "cluster", "2018-01", "--dry-run", saying="archiver init --primary-admin")
+
+
+def test_a_full_volume_fails_the_copy_and_not_the_primary(on_btrfs, clusters):
+    volume = clusters.stack.enter_context(btrfs.mounted(clusters.folder / "small", 300 << 20))
+    primary = clusters.new("primary")
+    with open_site(primary, primary) as site:
+        without_archive(site)
+        site.history(months=["2018-01"], series=5, step=60)
+        site.configure(tablespace=add_tablespace(site, volume))
+        init_primary(site)
+        application, total = site.connect(), "SELECT count(*), sum(ns) FROM history"
+        before = application.execute(total).fetchall()
+        with (volume / "ballast").open("wb") as ballast:
+            os.posix_fallocate(ballast.fileno(), 0, shutil.disk_usage(volume).free - (1 << 20))
+        assert "No space left" in site.run("cluster", "2018-01", code=1).err
+        site.admin("CHECKPOINT")
+        assert (site.tiers(), site.leftovers()) == ({"2018-01": "hot"}, [])
+        (volume / "ballast").unlink()
+        subprocess.run(["btrfs", "filesystem", "sync", volume], check=True)
+        site.run("cluster", "2018-01")
+        assert application.execute(total).fetchall() == before
