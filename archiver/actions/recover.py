@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from archiver.actions.base import Action, Night
-from archiver.db import Context
+from archiver.db import PRIMARY, Context
 from archiver.journal.records import Attempt
 from archiver.relocate import cleanup
 from archiver.schema import exchange, groups
@@ -42,6 +42,9 @@ class Recover(Action):
             span = table.span(attempt.bound)
             # The source of a swap stays until its successor can be read through the parent again.
             waits = attempt.state in ("swapped", "kept") and span in offline
+            # Unless the successor is the stand-in itself, as after an interrupted `undrop`.
+            servers = {attempt.source.place.server, attempt.target.server}
+            waits &= attempt.state == "kept" or servers != {PRIMARY}
             if attempt.is_due(night.now) and not waits:
                 kept = attempt.state == "kept"
                 reason = "keep_source is over" if kept else "work was interrupted"

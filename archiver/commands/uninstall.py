@@ -210,6 +210,12 @@ def _remove(context: Context, primary: Script, remotes: Sequence[Script], namesp
     for remote in remotes:
         removal.plan_archive(context, remote, namespace)
     removal.plan_primary(primary)
+    linked = "SELECT DISTINCT srvversion FROM pg_foreign_server WHERE srvtype = 'archiver'"
+    for archive in set(context.primary.column(linked)) - context.config.archives.keys():
+        context.report.warning(
+            f"archive {archive} is no longer configured; its schema {namespace} and role"
+            f" {installation.link_role(namespace, archive)} are left as they are"
+        )
     for script in (*remotes, primary):
         script.run(context.report)
         context.report.result(f"removed archiver from {script.own.label}")

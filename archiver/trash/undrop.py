@@ -19,8 +19,8 @@ from archiver.changes import capture
 from archiver.changes.cutover import cut_over
 from archiver.changes.replay import Replay
 from archiver.db import PRIMARY, Context, Purpose, Session
-from archiver.db.locks import giving_way
-from archiver.db.sql import Name, Sql, idents, sql
+from archiver.db.locks import giving_way, run_with_locks
+from archiver.db.sql import Name, Sql, ident, idents, load, raw, sql
 from archiver.errors import ArchiverError, DamageError, DisturbedError
 from archiver.journal import store
 from archiver.journal.log import Log
@@ -47,6 +47,8 @@ def check(context: Context, table: Table, trashed: ArchivedTable | TrashedTable)
     span = table.span(trashed.bound)
     doing = f"put {table.label(span)} back"
     for other in (p for p in table.partitions if p.span.overlaps(span)):
+        if other.archived and other.archived.id == trashed.id:
+            continue  # a first try has come this far
         if other.span != span or not other.is_local or other.subpartitioned:
             raise ArchiverError(
                 f"cannot {doing}: {other.name} has taken its place",
@@ -128,6 +130,7 @@ def from_local(context: Context, table: Table, trashed: TrashedTable) -> str:
             capture.log_existing_rows(reader, log, late.name)
         reading = Projection(late, layout.columns)
         replay = Replay(log, writer, reading, writer, layout, skip_duplicates=True)
+        _add_foreign_keys(context, table.name, staged)
         exchange.spare_default(context, table, trashed.bound)
         statements = [
             ddl.detach(table.name, late.name),
@@ -145,6 +148,13 @@ def from_local(context: Context, table: Table, trashed: TrashedTable) -> str:
             require_undisturbed=require_undisturbed,
             hand_over=hand_over,
         )
+    # No backup needs the table of the late rows, and its foreign keys would be in the way.
+    table = replace(
+        table,
+        configured=replace(
+            table.configured, config=table.config.model_copy(update={"keep_source": 0})
+        ),
+    )
     attempts.finish(context, table, id_, just_proven=True)
     remarks = [f"merged {plural(replay.applied.rows, 'late row')}"] if replay.applied.rows else []
     if replay.skipped:
@@ -167,6 +177,17 @@ def _load(context: Context, layout: Local, rows: Sql, attempt: str) -> None:
     layout.index(writer)
     layout.open_for_writes(writer)
     writer.execute(sql("ANALYZE {}", target))
+
+
+def _add_foreign_keys(context: Context, parent: Name, staged: Name) -> None:
+    """Validate them now, or ATTACH would under the lock."""
+    reader = context.session(PRIMARY, Purpose.READER)
+    for key in reader.rows(load("trash/foreign_keys", parent=parent.quoted)):
+        name, referenced = ident(key.name), Name(key.schema, key.table)
+        add = ddl.alter(staged, "ADD CONSTRAINT {} {} NOT VALID", name, raw(key.text))
+        run_with_locks(context, f"adding {key.name}", [referenced, staged], add)
+        with giving_way(context, reader):
+            reader.execute(ddl.alter(staged, "VALIDATE CONSTRAINT {}", name))
 
 
 def _with_partition(context: Context, table: Table, span: Span) -> Table:

@@ -13,6 +13,8 @@ ours (class, oid) AS (
        OR d.classid IN ('pg_user_mapping'::regclass, 'pg_event_trigger'::regclass)
        OR d.classid = 'pg_trigger'::regclass
           AND EXISTS (SELECT FROM pg_trigger WHERE oid = d.objid AND tgname LIKE 'archiver\_%')
+       OR d.classid = 'pg_constraint'::regclass
+          AND EXISTS (SELECT FROM pg_constraint WHERE oid = d.objid AND conname LIKE 'archiver\_%')
 )
 SELECT coalesce((SELECT pg_describe_object('pg_class'::regclass, ev_class, 0) FROM pg_rewrite
                  WHERE d.classid = 'pg_rewrite'::regclass AND oid = d.objid AND rulename = '_RETURN'),

@@ -6,7 +6,10 @@ FROM (
     WHERE p.pronamespace = 'archiver'::regnamespace AND tgparentid = 0 AND tgname LIKE 'archiver\_%'
     UNION ALL
     SELECT conrelid, format('ALTER TABLE %s DROP CONSTRAINT %I', conrelid::regclass, conname)
-    FROM pg_constraint WHERE conname = 'archiver_bounds' AND coninhcount = 0
+    FROM pg_constraint k
+    WHERE coninhcount = 0 AND conname LIKE 'archiver\_%' AND (conname = 'archiver_bounds' OR EXISTS (
+        SELECT FROM pg_depend JOIN pg_proc p ON (refclassid, refobjid) = ('pg_proc'::regclass, p.oid)
+        WHERE (classid, objid) = (k.tableoid, k.oid) AND p.pronamespace = 'archiver'::regnamespace))
     UNION ALL
     SELECT indrelid, format('DROP INDEX %s', indexrelid::regclass)
     FROM pg_index JOIN pg_class ON oid = indexrelid WHERE relname LIKE 'archiver\_building\_%'

@@ -44,7 +44,12 @@ def test_a_local_partition_comes_back_as_it_was(site):
     site.history(key=True)
     site.sql("""COMMENT ON TABLE history_y2018m01 IS 'cold'; CREATE INDEX own ON history_y2018m01 (ns);
         ALTER TABLE history_y2018m01 SET (fillfactor = 70), ADD CHECK (ns >= 0);
+        CREATE TABLE items AS SELECT DISTINCT itemid FROM history;
+        ALTER TABLE items ADD PRIMARY KEY (itemid);
+        ALTER TABLE history ADD FOREIGN KEY (itemid) REFERENCES items,
+            ADD twice float8 GENERATED ALWAYS AS (value * 2) STORED;
         GRANT SELECT ON history, history_y2018m01 TO visitor""")
+    site.configure(keep_source="1 day")
     site.init()
     before = site.dump("--table=history*"), site.rows()
     drop_january(site)
