@@ -2,9 +2,9 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -128,12 +128,23 @@ class Runner:
     def _contain(self, context: Context, action: Action, error: ArchiverError) -> None:
         if action.label not in error.message and not isinstance(error, UnreachableError):
             error.message = f"{action.label}: {error.message}"
+        if isinstance(error, BusyError):
+            self._lost_fights[action.table.configured.oid] += 1
+        self._survive(context, error)
+
+    @contextmanager
+    def surviving(self) -> Iterator[None]:
+        """For work beside the actions: its failure is reported, and stops nothing else."""
+        try:
+            yield
+        except ArchiverError as error:
+            self._survive(self.context, error)
+
+    def _survive(self, context: Context, error: ArchiverError) -> None:
         if isinstance(error, UnreachableError):
             if error.server is PRIMARY:  # with the primary we have lost our advisory locks
                 raise error
             self.closed.add(error.server)
-        elif isinstance(error, BusyError):
-            self._lost_fights[action.table.configured.oid] += 1
         self.fail(error)
         context.reset()
 

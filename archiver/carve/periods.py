@@ -8,7 +8,7 @@ from archiver.carve import concurrently, in_place, rewrite
 from archiver.carve.cut import MAX_NEW_PARTITIONS, Also, Cut, for_periods, new_partitions
 from archiver.carve.staging import staged_empties
 from archiver.db import PRIMARY, Context, Purpose, Session
-from archiver.db.locks import giving_way
+from archiver.db.locks import giving_way, require_lockable
 from archiver.db.sql import Name, Sql, idents, sql
 from archiver.errors import BusyError
 from archiver.periods import Span
@@ -90,6 +90,8 @@ def apply(
     wants_copy = moves or (large and not in_future)
     if wants_copy and cut.new and not rewrite.in_the_way(context.primary, table, source):
         return rewrite.apply(context, cut, source, doing, also)
+    if source.is_catch_all and patience is None:
+        require_lockable(context, doing, [table.name, source.name])
     return in_place.apply(context, cut, doing, also, prove=large and not moves, patience=patience)
 
 

@@ -7,16 +7,16 @@ from archiver.actions.planner import plan
 from archiver.actions.runner import Runner
 from archiver.archive import verify
 from archiver.archive.following import track
-from archiver.archive.overview import Overview, add_tuning, observe_all
+from archiver.archive.overview import Overview, TableState, add_tuning, observe_all
 from archiver.catalog import servers
 from archiver.db import Context
 from archiver.db.sql import Name, load
-from archiver.errors import ArchiverError, DamageError
+from archiver.errors import ArchiverError
 from archiver.health.trash import no_longer_expired
 from archiver.journal import installation, store
 from archiver.report import plural
 from archiver.setup import link
-from archiver.tables.observe import configured, strays
+from archiver.tables.observe import configured, observe, strays
 
 RUNS_KEPT = 400
 
@@ -39,21 +39,26 @@ def run(
         runner.closed.update(overview.closed)
         planned = plan(context.config, overview.tables, context.now)
         if not dry_run:
-            context.primary.run(*(track(state.table.name) for state in overview.tables))
+            for state in overview.tables:
+                with runner.surviving():
+                    context.primary.run(track(state.table.name))
             _note_log_positions(context, overview, runner)
         runner.execute(planned, jobs)
         if not planned:
             count = sum(len(observed.table.partitions) for observed in overview.tables)
             context.report.result(f"nothing to do for {plural(count, 'partition')}")
-        _mention_strays(context, overview, {action.table.name for action in planned})
+        changed = {action.table.name for action in planned}
         for observed in overview.tables:
+            with runner.surviving():
+                _mention_strays(context, observed, changed=observed.table.name in changed)
             for kept in no_longer_expired(observed.table, context.now):
                 context.report.warning(f"{kept.message}; {kept.remedy}")
             for sentence in observed.tuning.not_kept:
                 context.report.warning(f"{observed.table.name}: {sentence}")
         if not dry_run:
             _maintain_links(context, runner)
-            runner.report_sizes()
+            with runner.surviving():
+                runner.report_sizes()
             _record(context, runner)
     return runner.exit_code
 
@@ -72,41 +77,38 @@ def _note_log_positions(context: Context, overview: Overview, runner: Runner) ->
     for observed in overview.tables:
         for partition in observed.table.partitions:
             archived = partition.archived
-            if archived is None or archived.archive not in overview.inventories:
+            if (
+                archived is None
+                or archived.archive not in overview.inventories.keys() - runner.closed
+            ):
                 continue
             stored, label = observed.stored.get(archived.name), observed.table.label(partition.span)
             if stored is None or not stored.exists:
                 runner.fail(verify.missing(label, archived))
             elif (stored.writes, stored.last_write) != (archived.writes, archived.last_write):
-                try:
-                    session, name = (
-                        context.session(archived.archive),
-                        Name(namespace, archived.name),
-                    )
+                session, name = context.session(archived.archive), Name(namespace, archived.name)
+                with runner.surviving():
                     verify.require_all_writes(session, archived, name, label)
-                except DamageError as error:
-                    runner.fail(error)
-                else:
                     verify.note_writes(context, archived, stored.writes, stored.last_write)
 
 
-def _mention_strays(context: Context, overview: Overview, changed: set[Name]) -> None:
-    for observed in overview.tables:
-        table = observed.table
-        left = (
-            strays(context, table) if observed.strays and table.name in changed else observed.strays
+def _mention_strays(context: Context, observed: TableState, *, changed: bool) -> None:
+    table, left = observed.table, observed.strays
+    if left and changed:
+        table = observe(context, table.configured)
+        left = strays(context, table)
+    if left:
+        only = table.default if not table.catch_alls else None
+        holder = f"{only.name} holds" if only else f"the catch-alls of {table.name} hold"
+        context.report.warning(
+            f"{holder} {plural(sum(n for _, n in left), 'row')} outside the partitions,"
+            f" the first at {min(span.start for span, _ in left):%Y-%m-%d}"
         )
-        if left and table.default:
-            first = min(span.start for span, _ in left)
+    for partition in table.partitions:
+        if partition.detaching:
             context.report.warning(
-                f"{table.default.name} holds {plural(sum(n for _, n in left), 'row')} outside the"
-                f" partitions, the first at {first:%Y-%m-%d}"
+                f"a DETACH CONCURRENTLY of {partition.name} is pending; see `archiver check`"
             )
-        for partition in table.partitions:
-            if partition.detaching:
-                context.report.warning(
-                    f"a DETACH CONCURRENTLY of {partition.name} is pending; see `archiver check`"
-                )
 
 
 def _record(context: Context, runner: Runner) -> None:

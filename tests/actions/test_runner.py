@@ -118,3 +118,17 @@ def test_a_pending_detach_is_reported_and_left(site):
     assert "pending" in site.run("run").err
     assert "FINALIZE" in site.run("check", code=2).out
     assert site.value("SELECT count(*) FROM history_y2018m01") == 2232
+
+
+def test_an_archive_that_is_lost_before_the_first_action_stops_no_partition(site, network):
+    site.archived()
+    site.configure(premake=0)
+    site.sql("DELETE FROM history WHERE itemid = 10000")
+    site.night(day("2018-02-10"))
+    site.sql("DELETE FROM history WHERE itemid = 10001")
+    network.at(b"CALL archiver.track", do=site.archive.stop)
+    try:
+        assert "created" in site.run("run", "--max-duration", "0 s", code=1).out
+    finally:
+        site.archive.start()
+    assert len(site.status()["last_run"]["errors"]) == 1

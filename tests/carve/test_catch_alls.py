@@ -141,3 +141,21 @@ def test_an_interrupted_concurrent_detach_is_finished(site):
     insert(site, MARCH)
     assert site.value("SELECT count(*) FROM history_future") == 1
     assert site.leftovers() == []
+
+
+def test_a_dropped_period_still_has_a_home(site):
+    with_fallback(site, "catch-alls", ["2017-10", "2017-12", "2018-01", "2018-02"], series=1)
+    site.sql("INSERT INTO history SELECT 1, 1000, 0, i FROM generate_series(1, 30000) i")
+    site.run("move", "2017-12")
+    site.sql("CREATE VIEW in_the_way AS TABLE history_y2018m01")
+    site.configure(drop_after="1 month", premake=0)
+    with pytest.raises(AssertionError, match="cannot drop"):
+        site.night(day("2018-04-10"))
+    assert catch_alls(site) == ["..2017-12-31", "2018-02", "2018-05-01.."]
+    insert(site, start_of("2017-11"), start_of("2017-12"))
+    site.sql("DROP VIEW in_the_way")
+    assert "created" not in site.night(day("2018-04-11"))
+    insert(site, JANUARY, FEBRUARY)
+    assert catch_alls(site) == ["..2018-02-28", "2018-05-01.."]
+    assert site.value("SELECT count(*) FROM history_past") == 30004
+    assert site.leftovers() == []
