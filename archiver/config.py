@@ -7,6 +7,7 @@ import shlex
 import tomllib
 import unicodedata
 from collections.abc import Callable
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -101,6 +102,7 @@ def _kept_indexes(value: object) -> object:
 Word = Annotated[T, _text(lambda text: text.strip().lower())]
 Dsn = Annotated[str, AfterValidator(lambda dsn: check_dsn(dsn.strip())), Field(repr=False)]
 Command = Annotated[tuple[str, ...], _text(shlex.split)]
+Network = Annotated[IPv4Network | IPv6Network, _text(lambda text: ip_network(text.strip()))]
 Age = Annotated[relativedelta | None, _text(_age)]
 Seconds = Annotated[float, _text(lambda text: seconds(parse_duration(text)))]
 
@@ -121,6 +123,7 @@ class PrimaryConfig(Section):
 class ArchiveConfig(Section):
     dsn: Dsn
     link: Dsn = ""
+    link_from: Annotated[tuple[Network, ...], BeforeValidator(_columns)] = ()
     compsize: Command = ()
 
 

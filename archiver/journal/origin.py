@@ -133,12 +133,13 @@ def register(context: Context, archive: str, namespace: str, *, afresh: bool = F
     The caller must know that this is the primary. `afresh` forgets the address that it had.
     """
     primary, remote = context.primary, context.session(archive)
+    networks = map(str, context.config.archives[archive].link_from)
     remote.execute(
         sql(
             "CALL {register}({own}, {others}::inet[], {started_at}, {afresh})",
             register=Name(namespace, "register"),
             own=look(primary, remote, namespace).address,
-            others=primary.column(load("catalog/standby_addresses")),
+            others=[*primary.column(load("catalog/standby_addresses")), *networks],
             started_at=primary.value(_STARTED_AT),
             afresh=afresh,
         )

@@ -11,7 +11,7 @@ from matplotlib import pyplot
 
 from archiver.sandbox import programs
 from archiver.sandbox.pair import pair
-from tests.benchmarks import churn, dashboards, many, moves, queries
+from tests.benchmarks import churn, dashboards, guard, many, moves, queries
 from tests.benchmarks.rig import Rig
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -28,6 +28,7 @@ SECTIONS = {
         dashboards.latest,
         dashboards.kept_indexes,
         queries.disturbance,
+        guard.guard,
         many.small,
         many.idle,
         moves.tenfold,

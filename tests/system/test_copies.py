@@ -128,7 +128,12 @@ def test_a_base_backup_on_another_host(clusters):
     del site.settings["archives"]["cold"]["link"]
     assert_untouched(site, before)
 
-    site.settings["archives"]["cold"].update(link=f"port={port}")
+    # The primary itself gets a new address: first one that was foreseen, then one to adopt.
+    site.settings["archives"]["cold"]["link_from"] = ["127.0.0.2/31"]
+    site.run("init")
+    link_to(site, port)
+    assert site.sql("DELETE FROM history WHERE itemid = 1") == 1
+    site.settings["archives"]["cold"].update(link_from=[], link=f"port={port}")
     site.run("init", "--adopt")
     site.sql(LATE)
     link_to(site, site.archive.port)
