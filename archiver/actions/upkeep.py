@@ -64,8 +64,10 @@ class Analyze(Action):
         partition = table.at(self.span)
         if archived := partition.archived:
             namespace = installation.open_archive(context, archived.archive)
+            session = context.session(archived.archive, Purpose.READER)
             for part in LAYOUTS[archived.layout].tables(archived.location(namespace).relation):
-                context.session(archived.archive).execute(sql("ANALYZE {}", part))
+                with giving_way(context, session):
+                    session.execute(sql("ANALYZE {}", part))
         if partition.unanalyzed:
             session = context.session(PRIMARY, Purpose.READER)
             with giving_way(context, session):

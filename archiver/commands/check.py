@@ -49,6 +49,7 @@ def _findings(context: Context) -> Iterator[Finding]:
         yield from trash.no_longer_expired(observed.table, context.now)
         for name, mention in leftovers(context.primary, observed.table.name).items():
             yield Finding(Level.OK, mention, f"DROP TABLE {name.quoted} when you are content")
+    yield from trash.without_parent(context.primary)
     yield from trash.disagreeing_clocks(context)
     yield from grants.owners_backup(context.primary)
     for table in context.primary.rows(

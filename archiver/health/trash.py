@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from archiver.db import Context, clocks
+from archiver.db import Context, Session, clocks
 from archiver.errors import ArchiverError
 from archiver.health.finding import Finding, warning
 from archiver.tables.model import Table
@@ -17,6 +17,19 @@ def no_longer_expired(table: Table, now: datetime) -> Iterator[Finding]:
                 f"{table.label(span)} is kept in the trash, as it is not past drop_after",
                 "put it back with `archiver undrop`",
             )
+
+
+def without_parent(session: Session) -> Iterator[Finding]:
+    query = (
+        "SELECT name, bound FROM archiver.trash, concat('archiver.trash_', id) AS name"
+        " WHERE to_regclass(name) IS NOT NULL"
+        " AND NOT EXISTS (SELECT FROM pg_class WHERE oid = parent)"
+    )
+    for row in session.rows(query):
+        yield warning(
+            f"{row.name}, once a partition {row.bound}, has lost its parent and is never purged",
+            f"DROP TABLE {row.name}, if you do not need its rows",
+        )
 
 
 def disagreeing_clocks(context: Context) -> Iterator[Finding]:

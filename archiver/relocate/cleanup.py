@@ -10,9 +10,9 @@ from archiver.archive.verify import writes_of
 from archiver.catalog.definition import exists
 from archiver.catalog.digest import digest
 from archiver.changes import capture
-from archiver.db import PRIMARY, Context, Purpose, ServerId, Session, in_parallel
-from archiver.db.locks import run_with_locks
-from archiver.db.sql import Name, ident, sql
+from archiver.db import PRIMARY, Context, Purpose, ServerId, in_parallel
+from archiver.db.locks import run_with_locks, with_locks
+from archiver.db.sql import Name, ident, sql, when
 from archiver.db.standbys import await_standbys, wal_position
 from archiver.errors import ArchiverError, BusyError, DamageError
 from archiver.journal import installation, store
@@ -53,7 +53,7 @@ def abandon(context: Context, attempt: Attempt, patience: float | None = None) -
     # One server that is down does not keep us from tidying the other.
     _each(
         lambda: capture.stop(context, Log.of_attempt(attempt.id), PRIMARY, patience),
-        lambda: _drop_staged(context.primary, attempt.id),
+        lambda: _drop_staged(context, attempt.id, patience),
         stop_capture_on_archive,
         lambda: _drop_target(context, attempt),
     )
@@ -73,13 +73,16 @@ def _each(*steps: Callable[[], None]) -> None:
         raise failures[0]
 
 
-def _drop_staged(primary: Session, attempt: str) -> None:
-    with primary.transaction():
-        primary.execute(creation_lock(attempt))
-        query = "SELECT relkind FROM pg_class WHERE oid = to_regclass({name})"
-        if kind := primary.value(sql(query, name=staged_name(attempt).quoted)):
-            drop = "DROP FOREIGN TABLE {name}" if kind == "f" else "DROP TABLE {name}"
-            primary.execute(sql(drop, name=staged_name(attempt)))
+def _drop_staged(context: Context, attempt: str, patience: float | None) -> None:
+    """Within the lock budget, since that locks the tables that its foreign keys refer to."""
+    staged = staged_name(attempt)
+    context.primary.execute(creation_lock(attempt))
+    query = sql("SELECT relkind FROM pg_class WHERE oid = to_regclass({})", staged.quoted)
+    if kind := context.primary.value(query):
+        drop = sql("DROP {} TABLE IF EXISTS {}", when(kind == "f", "FOREIGN"), staged)
+        with_locks(
+            context, f"dropping {staged}", [staged], lambda s: s.run(drop), patience=patience
+        )
 
 
 def _drop_target(context: Context, attempt: Attempt) -> None:

@@ -140,6 +140,11 @@ def test_the_present_code_takes_over(site, network, release_folder, first_comman
         assert_constraints_hold(site, table)
     assert site.leftovers() == []
 
+    admins = ["--primary-admin", site.primary.dsn(), "--archive-admin", site.archive.dsn()]
+    site.run("uninstall", *admins)
+    assert_like_shadows(site)
+    assert "archiver" not in "".join(site.dump())
+
 
 def test_an_upgrade_forgets_values_and_keeps_up_with_migrations(site, network, release_folder):
     """With no admin, and so with no event trigger, and after migrations that no `sync` has seen."""

@@ -121,3 +121,15 @@ def test_a_partitioned_partition_goes_whole(site):
     assert site.value("SELECT to_regclass('january_all')") is None
     site.run("undrop", "2018-01")
     assert site.rows() == rows
+
+
+def test_trash_that_has_lost_its_parent_is_reported(site):
+    site.history(series=1)
+    site.init()
+    drop_january(site)
+    name = site.partitions()["2018-01"]["name"]
+    site.sql("DROP TABLE history")
+    assert f"DROP TABLE {name}" in site.run("check", code=3).out
+    assert name in site.run("uninstall", code=1).err
+    site.sql(f"DROP TABLE {name}")
+    site.run("uninstall")
