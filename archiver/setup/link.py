@@ -37,6 +37,9 @@ _SESSION_SETTINGS = {
     "idle_in_transaction_session_timeout": "0",
     "idle_session_timeout": "10s",  # postgres_fdw connects again when it needs to
 }
+# Fetching a row costs more than sorting it. With postgres_fdw's default the planner thinks less,
+# and under remote estimates fetches every archived row for a max() that a hot partition answers.
+_COSTS = {"fdw_tuple_cost": "0.5"}
 # The connections to an archive that the link leaves free: for two jobs, and `check` beside them.
 _ROOM_FOR_US = 12
 
@@ -75,6 +78,7 @@ def server_options(context: Context, archive: str) -> dict[str, str]:
         "options": _as_options(settings, overlay.get("options", "")),
         "truncatable": "false",
         "batch_size": "100",
+        **_COSTS,
         "async_capable": str(len(context.config.archives) > 1).lower(),
     }
 
@@ -163,7 +167,7 @@ def maintain(context: Context, archive: str) -> None:
     """The nightly care of an open archive's link. Its address is left to `init`.
 
     The archive is told of the present standbys, and format 1's links go once they are unused. A
-    link gets the session settings that it lacks after an upgrade of archiver, or of the archive.
+    link gets the settings and costs that it lacks after an upgrade of archiver, or of the archive.
     """
     primary, settings = context.primary, _session_settings(context.session(archive))
     origin.register(context, archive, installation.namespace(context))
@@ -172,8 +176,10 @@ def maintain(context: Context, archive: str) -> None:
         options = present.get("options", "")
         if server.name != origin.link_name(archive) and not server.in_use:
             primary.execute(sql("DROP SERVER IF EXISTS {} CASCADE", ident(server.name)))
-        elif lacking := {k: v for k, v in settings.items() if f"{k}=" not in options}:
-            wanted = present | {"options": _as_options(lacking, options)}
+            continue
+        lacking = {k: v for k, v in settings.items() if f"{k}=" not in options}
+        wanted = _COSTS | present | {"options": _as_options(lacking, options)}
+        if wanted != present:
             primary.execute(_alter(server.name, present, wanted))
 
 

@@ -150,3 +150,15 @@ def test_a_columnar_move_leaves_statistics_and_a_join_reaches_the_archive(site):
     assert site.admin(analyzed) == was
     assert "nothing to do" in site.night(TONIGHT)
     assert refusal in site.run("run", "--dry-run").err
+
+
+def test_the_newest_row_is_found_without_fetching_from_the_archive(site):
+    site.configure(remote_estimates=True, premake=0)
+    site.archived(series=20)
+    site.sql("CREATE INDEX ON history (clock)")
+    [(server,)] = site.admin("SELECT srvname FROM pg_foreign_server")
+    site.admin(f"ALTER SERVER {server} OPTIONS (DROP fdw_tuple_cost)")  # as in format 1
+    site.night(TONIGHT)
+    for query in ("max(clock) FROM history", "* FROM history ORDER BY clock DESC LIMIT 50"):
+        plan = [line for (line,) in site.sql(f"EXPLAIN ANALYZE SELECT {query}")]
+        assert ["never executed" in line for line in plan if "Foreign Scan" in line] == [True]

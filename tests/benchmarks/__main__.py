@@ -7,8 +7,6 @@ import re
 import sys
 from pathlib import Path
 
-from matplotlib import pyplot
-
 from archiver.sandbox import programs
 from archiver.sandbox.pair import pair
 from tests.benchmarks import churn, dashboards, guard, many, moves, queries
@@ -43,6 +41,8 @@ def write_table(name, table):
 
 
 def write_chart(seconds):
+    from matplotlib import pyplot  # the other sections run without it
+
     labels = ["Published recipe, unverified", "archiver, rows", "archiver, columnar"]
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": ""})
     figure, axes = pyplot.subplots(figsize=(7, 1.7), layout="constrained")
