@@ -25,7 +25,7 @@ from archiver.journal import installation, store
 from archiver.journal.installation import SCHEMA
 from archiver.journal.records import ArchivedTable
 from archiver.periods import Epoch
-from archiver.schema import exchange, partitions
+from archiver.schema import exchange
 from archiver.setup import keys, removal
 from archiver.setup.admin import open_script
 from archiver.setup.script import Script
@@ -90,14 +90,10 @@ def _with(table: ConfiguredTable, **settings: object) -> ConfiguredTable:
 
 
 def _guess_settings(context: Context, found: ConfiguredTable) -> ConfiguredTable:
-    """For a table that is no longer configured. They affect only labels and the order of rows."""
+    """For a table that is no longer configured. They affect only the labels of periods."""
     for epoch in (None, *get_args(Epoch)):
         with suppress(ConfigError):
-            table = observe(context, _with(found, epoch=epoch))
-            with suppress(ConfigError):
-                partitions.sort_order(table, table.parent)
-                return table.configured
-            return _with(table.configured, order_by=(table.key.column,))
+            return observe(context, _with(found, epoch=epoch)).configured
     return found
 
 

@@ -67,9 +67,9 @@ def from_statistics(
 
 def _counted(session: Session, relation: Name, columns: Sequence[str]) -> list[Statistic]:
     count = (
-        "SELECT {name}, count(*), count(DISTINCT {c}),"
-        " coalesce(avg(({c} IS NULL)::int), 1)::float8,"
-        " coalesce(avg(pg_column_size({c})), 0)::float8 FROM some_rows"
+        "SELECT {name} AS name, count(*) AS n, count(DISTINCT {c}) AS kinds,"
+        " coalesce(avg(({c} IS NULL)::int), 1)::float8 AS nulls,"
+        " coalesce(avg(pg_column_size({c})), 0)::float8 AS width FROM some_rows"
     )
     query = sql(
         "WITH some_rows AS MATERIALIZED (SELECT {} FROM {} LIMIT {}) {}",

@@ -18,7 +18,7 @@ from archiver.db.sql import Name, Sql, ident, load, sql
 from archiver.errors import ArchiverError, ConfigError
 from archiver.journal import store
 from archiver.journal.records import ArchivedTable, MovedKeys
-from archiver.periods import Calendar, Key, Span
+from archiver.periods import EPOCH_TYPES, TIME_TYPES, Calendar, Key, Span
 from archiver.tables.model import CATCH_ALL_MARK, Bounds, ConfiguredTable, Partition, Table, Tier
 
 
@@ -74,10 +74,11 @@ def configured(
 def partition_key(parent: Definition, column: str, config: TableConfig) -> Key:
     """A column as a partition key. Raises unless it is a time in a known unit."""
     kind = parent.column(column).base
-    if kind not in ("int4", "int8", "timestamp", "timestamptz", "date"):
+    if kind not in (*EPOCH_TYPES, *TIME_TYPES):
         raise ArchiverError(
             f"{parent.name}: {column} is {parent.column(column).type}, which is not a time",
-            hint="the key must be an integer epoch, timestamp, timestamptz or date",
+            hint="the key must be a timestamp, timestamptz or date, or an epoch that is integer,"
+            " bigint or double precision",
         )
     if kind == "int8" and config.epoch is None:
         raise ConfigError(
@@ -85,7 +86,7 @@ def partition_key(parent: Definition, column: str, config: TableConfig) -> Key:
             hint='set epoch = "s", "ms", "us" or "ns" for this table',
         )
     key = Key(column, kind, config.epoch or "s")
-    if config.epoch and (not key.is_integer or (kind == "int4" and config.epoch != "s")):
+    if config.epoch and (not key.is_epoch or (kind == "int4" and config.epoch != "s")):
         raise ConfigError(
             f'{parent.name}: epoch = "{config.epoch}" does not fit {column}, which is'
             f" {parent.column(column).type}",
@@ -146,7 +147,7 @@ def column_names(session: Session, parent: Name) -> ColumnNames:
 def _refuse_wrong_epoch(table: Name, key: Key, partitions: Sequence[Partition]) -> None:
     """With the wrong unit, this month's data could look decades past drop_after."""
     bounded = [p for p in partitions if "VALUE)" not in p.bound]
-    if key.is_integer and bounded and not key.is_plausible(bounded[-1].span.end):
+    if key.is_epoch and bounded and not key.is_plausible(bounded[-1].span.end):
         raise ConfigError(
             f'{table}: with epoch = "{key.epoch}", the newest partition, {bounded[-1].name},'
             " lies in no plausible year",
@@ -208,8 +209,8 @@ def bounds_of_children(session: Session, parent: Name) -> dict[Name, str]:
 
 def occupied(session: Session, rows: Sql, key: Key) -> list[tuple[Span, int]]:
     """Where the rows of a FROM item lie: first and last instant, and count, by quarter of a day."""
-    if key.is_integer:
-        quarter = sql("{} / {}", ident(key.column), 21600 * key.per_second)
+    if key.is_epoch:
+        quarter = sql("floor({} / {})", ident(key.column), 21600 * key.per_second)
     elif key.type == "date":
         quarter = ident(key.column)
     else:
