@@ -8,13 +8,14 @@ from archiver.archive.projection import Projection
 from archiver.catalog.digest import Digest, digest
 from archiver.db import Session
 from archiver.db.pipe import pipe
-from archiver.db.sql import Name, Sql, idents, join, load, raw, sql
+from archiver.db.sql import Name, idents, join, load, raw, sql
 from archiver.errors import DamageError
 from archiver.journal.log import Log
 from archiver.schema import ddl
 
 SMALL_BATCH = 100
 MAX_ROUNDS = 20
+PAGES_PER_PART = 32
 
 _INBOX = raw("pg_temp.archiver_inbox")
 
@@ -108,13 +109,21 @@ class Replay:
                     hint="nothing was lost; run the same command again",
                 )
         if self._skip_duplicates:
-            self.skipped += target.execute(self._insert_or_skip()).rowcount
+            self._insert_or_skip()
         else:
             target.execute(layout.insert())
         applied = digest(target, sql("{}", CHANGES), layout.columns, "archiver_n")
         self._record(applied)
         self.applied += applied
 
-    def _insert_or_skip(self) -> Sql:
-        insert = self._layout.insert(skip_duplicates=True)
-        return load("changes/insert_or_skip", insert=insert, image=image(self._layout.columns))
+    def _insert_or_skip(self) -> None:
+        """A part at a time, or the search for each key would read all the rows added before it."""
+        target, layout = self._target, self._layout
+        pages = int(target.value(load("layouts/pages", table=CHANGES.quoted)))
+        for first in range(0, pages, PAGES_PER_PART):
+            if first:
+                layout.after_large_batch(target)
+            part = sql("ctid >= {} AND ctid < {}", f"({first},0)", f"({first + PAGES_PER_PART},0)")
+            parts = {"insert": layout.insert_new(part), "image": image(layout.columns)}
+            insert = load("changes/insert_or_skip", part=part, **parts)
+            self.skipped += target.execute(insert).rowcount

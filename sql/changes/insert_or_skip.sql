@@ -2,7 +2,8 @@
 WITH inserted AS ({insert} RETURNING {image} AS image),
 skipped AS (
     DELETE FROM pg_temp.archiver_changes
-    WHERE archiver_n > 0 AND NOT EXISTS (SELECT FROM inserted WHERE inserted.image = archiver_image)
+    WHERE archiver_n > 0 AND {part}
+      AND NOT EXISTS (SELECT FROM inserted WHERE inserted.image = archiver_image)
     RETURNING archiver_image
 )
 INSERT INTO pg_temp.archiver_skipped SELECT * FROM skipped

@@ -63,3 +63,19 @@ def test_one_large_update(site, network, command):
     site.run(*arguments)
     assert site.rows() == expected
     assert site.leftovers() == []
+
+
+def test_large_batches_keep_a_unique_key(site, network, layout):
+    """Rows that the source has checked go in unsearched; a stand-in's are searched part by part."""
+    site.history(series=1, key=True)
+    site.init("--move-keys")
+    add = (
+        f"INSERT INTO history SELECT i % 50, {JANUARY} + i, 0, 0 FROM generate_series({{}}, {{}}) i"
+    )
+    network.at(*PHASES["catch-up"], do=lambda: site.sql(add.format(1, 3000)))
+    site.run("move", "2018-01", "--layout", layout)
+    assert site.sql(add.format(2999, 3001) + " ON CONFLICT DO NOTHING") == 1
+    site.run("offline")
+    site.sql(add.format(1, 7000))
+    assert "skipped 3,001 rows" in site.run("online").out
+    assert site.value("SELECT count(*) FROM history WHERE itemid < 50") == 7000

@@ -178,17 +178,30 @@ class Layout(ABC):
         table = self.tables(self.relation)[-1]
         session.execute(load("layouts/summarize", table=table.quoted))
 
-    def insert(self, *, skip_duplicates: bool = False) -> Sql:
-        """The statement that adds the copies that CHANGES asks for, in the order BRIN likes."""
+    def insert(self) -> Sql:
+        """The statement that adds the copies that CHANGES asks for.
+
+        The source has enforced the keys, so it goes past the triggers that would search for them.
+        """
+        return self._insert(self.tables(self.relation)[-1], raw("true"))
+
+    def insert_new(self, part: Sql) -> Sql:
+        """`insert` for some of CHANGES, leaving out rows whose key the table has already."""
+        return sql("{} ON CONFLICT DO NOTHING", self._insert(self.relation, part))
+
+    def _insert(self, table: Name, part: Sql, flag: str | None = None) -> Sql:
+        """In the order that keeps BRIN ranges narrow. `flag` is one more column, set to true."""
         return sql(
-            "INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE SELECT {columns}"
-            " FROM (SELECT * FROM {changes} WHERE archiver_n > 0 ORDER BY {order}) AS sorted,"
-            " generate_series(1, archiver_n) AS archiver_i WHERE (true){skip}",
-            order=idents(self.spec.order_by),
-            table=self.relation,
+            "INSERT INTO {table} ({columns}{flag}) OVERRIDING SYSTEM VALUE SELECT {columns}{set}"
+            " FROM (SELECT * FROM {changes} WHERE archiver_n > 0 AND {part} ORDER BY {order}) AS c,"
+            " generate_series(1, archiver_n) AS archiver_i WHERE (true)",
+            table=table,
             columns=idents(self.writable),
+            flag=when(flag, ", {}", ident(flag or "")),
+            set=when(flag, ", true"),
             changes=CHANGES,
-            skip=when(skip_duplicates, " ON CONFLICT DO NOTHING"),
+            part=part,
+            order=idents(self.spec.order_by),
         )
 
 

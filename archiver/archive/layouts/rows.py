@@ -63,4 +63,9 @@ class Rows(ArchivedLayout):
             idents(columns, "old"),
             ident(LATE),
         )
-        return join([raw("BEGIN"), *guards, mark, raw("RETURN new; END")], "\n")
+        replayed = sql("IF TG_OP = 'INSERT' AND new.{} THEN RETURN new; END IF;", ident(LATE))
+        return join([raw("BEGIN"), replayed, *guards, mark, raw("RETURN new; END")], "\n")
+
+    def insert(self) -> Sql:
+        """A row that comes marked as late is not searched for. The link never sets that column."""
+        return self._insert(self.relation, raw("true"), LATE if self._keys(light=True) else None)
