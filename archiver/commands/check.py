@@ -13,6 +13,7 @@ from archiver.health import (
     archives,
     grants,
     indexes,
+    link,
     migrations,
     partitions,
     runs,
@@ -61,6 +62,7 @@ def _findings(context: Context) -> Iterator[Finding]:
                 "run `archiver partition` on it again, or add --abort",
             )
     yield from archives.findings(context, overview)
+    yield from link.findings(context, overview.inventories)
     yield from migrations.findings(context, overview)
     yield from zabbix.findings(context.primary, (observed.table for observed in overview.tables))
     history = store.recent_runs(context.primary)

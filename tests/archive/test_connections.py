@@ -45,5 +45,5 @@ def test_the_link_leaves_room_for_the_tool(site, clusters):
         site.connect().execute("BEGIN; SELECT count(*) FROM history")
     with pytest.raises(psycopg.Error, match="too many connections for role"):
         site.sql("SELECT count(*) FROM history")
-    assert "remaining connection slots" not in site.run("check", code=2).out
+    assert "the link has taken 8 of its 8 connections" in site.findings()
     assert site.partitions()["2018-01"]["rows"] == 2232

@@ -69,6 +69,7 @@ def test_pg_upgrade_of_each_side(clusters):
     assert site.on_archive(statistics) == [(2,)]
 
     site.primary = upgrade(clusters, site.primary, 18)
+    assert site.sql("UPDATE history SET value = 0 WHERE itemid = 1") == 1  # it is no copy
     assert site.rows() == before
     assert site.admin(statistics) == [(0,)]
     site.run("init", "--adopt")
