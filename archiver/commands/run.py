@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 
 from archiver.actions.planner import plan
 from archiver.actions.runner import Runner
-from archiver.archive import verify
+from archiver.archive import dead_link, verify
 from archiver.archive.following import track
 from archiver.archive.overview import Overview, TableState, add_tuning, observe_all
 from archiver.catalog import servers
@@ -30,6 +30,8 @@ def run(
         context.report.result("nothing to do: this server is a standby")
         return 0
     installation.require(context.primary)
+    if not dry_run:
+        dead_link.reopen(context)
     runner = Runner(context, dry_run=dry_run, stop_at=stop_at)
     with ExitStack() as stack:
         found, errors = configured(context)

@@ -6,6 +6,7 @@ addresses that the primary has registered.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 from archiver.db import Context, DatabaseError, Session, UnreachableError
 from archiver.db.sql import Name, Sql, fingerprint, load, raw, sql
@@ -58,17 +59,26 @@ def broken_link(archive: str, namespace: str, error: DatabaseError) -> BrokenLin
     )
 
 
+def link_query(archive: str, table: Name | None = None) -> Sql:
+    table = table or Name("archiver", link_name(archive))
+    return sql("SELECT server, host(address), may_write FROM {}", table)
+
+
+def read_through_link(primary: Session, query: Sql, seconds: float = 20) -> Any:
+    """The first row of a query that is cancelled if the archive hangs."""
+    with primary.transaction(rollback=True):
+        primary.execute(sql("SET LOCAL statement_timeout = {}", int(seconds * 1000)))
+        return primary.row(query)
+
+
 def look(primary: Session, remote: Session, namespace: str, table: Name | None = None) -> LinkView:
     """Read the archive's view `link` through a foreign table, by default that of its one link.
 
     Raises BrokenLinkError, or MisdirectedLinkError unless that leads where `remote` does.
     """
     archive = str(remote.server)
-    table = table or Name("archiver", link_name(archive))
     try:
-        with primary.transaction(rollback=True):
-            primary.execute("SET LOCAL statement_timeout = '20s'")
-            seen = primary.row(sql("SELECT server, host(address), may_write FROM {}", table))
+        seen = read_through_link(primary, link_query(archive, table))
     except UnreachableError:
         raise
     except DatabaseError as error:

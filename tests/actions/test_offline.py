@@ -10,7 +10,7 @@ from tests.support.site import IN_JANUARY, JANUARY
 def schema_of(site):
     """A merge makes a new table on the archive, whose name ends in another id."""
     return [
-        re.sub(r"(table_name '\w+_)[0-9a-f]+'", r"\1'", line)
+        re.sub(r"('history_\w+_)[0-9a-f]{10}'", r"\1'", line)
         for line in site.dump("--schema=public")
     ]
 
