@@ -10,6 +10,7 @@ from archiver.db import PRIMARY, Context, UnreachableError
 from archiver.errors import ArchiverError
 from archiver.journal import installation, origin
 from archiver.periods import Span
+from archiver.schema import kept_keys
 from archiver.tables.model import ConfiguredTable, Partition, Table
 from archiver.tables.observe import observe, strays
 
@@ -22,6 +23,7 @@ class TableState:
     strays: Sequence[tuple[Span, int]] = ()
     stored: Mapping[str, InventoryItem] = field(default_factory=dict)
     tuning: Tuning = field(default_factory=Tuning)  # only `run` looks, with `add_tuning`
+    has_unsettled_keys: bool = False
 
     def item(self, partition: Partition) -> InventoryItem | None:
         """What the archive says of a partition, unless it is down or a rewrite is due anyway."""
@@ -57,7 +59,10 @@ def observe_all(
     for one in found:
         try:
             table = observe(context, one)
-            overview.tables.append(TableState(table, strays(context, table), stored))
+            unsettled = kept_keys.is_unsettled(context.primary, table.name)
+            overview.tables.append(
+                TableState(table, strays(context, table), stored, has_unsettled_keys=unsettled)
+            )
         except UnreachableError:
             raise
         except ArchiverError as error:

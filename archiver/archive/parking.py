@@ -10,7 +10,7 @@ from archiver.db import Context
 from archiver.db.sql import Sql, sql
 from archiver.journal import store
 from archiver.journal.records import ArchivedTable, SavedDefinition
-from archiver.schema import ddl, exchange
+from archiver.schema import ddl, exchange, kept_keys
 from archiver.tables.model import Table
 
 
@@ -19,6 +19,7 @@ def park(table: Table, foreign: Definition, archived: ArchivedTable, **state: ob
     parked = SavedDefinition(foreign, table.column_names)
     return [
         track(table.name),
+        kept_keys.lock(table.name, archived.bound),
         ddl.detach(table.name, foreign.name),
         sql("DROP FOREIGN TABLE {}", foreign.name),
         store.COPIES.update({"id": archived.id}, parked=parked, **state),
@@ -53,6 +54,7 @@ def unpark(context: Context, table: Table, archived: ArchivedTable, like: Defini
         store.COPIES.update(
             {"id": archived.id}, state="live", parked=None, stand_in=None, purge_at=None
         ),
+        kept_keys.give_triggers(like.name),
         guard.update(table.name),
     ]
 

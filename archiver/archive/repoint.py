@@ -6,7 +6,7 @@ from archiver.db import Context, Session
 from archiver.db.locks import with_locks
 from archiver.db.sql import Sql, ident, load, sql
 from archiver.journal.records import Location
-from archiver.schema import ddl, exchange, obstacles
+from archiver.schema import ddl, exchange, kept_keys, obstacles
 from archiver.tables.model import Partition, Table
 
 
@@ -44,6 +44,7 @@ def repoint(
             sql("DROP FOREIGN TABLE {}", name),
             *exchange.install(session, table, staged, like, None),
             *then,
+            kept_keys.give_triggers(name),
             guard.update(table.name),
         )
 

@@ -26,7 +26,7 @@ from archiver.journal.log import Log
 from archiver.journal.records import Attempt, FinalContents, Location, RetiredSource
 from archiver.relocate import attempts
 from archiver.relocate.transfer import creation_lock
-from archiver.schema import ddl, exchange, obstacles
+from archiver.schema import ddl, exchange, kept_keys, obstacles
 from archiver.schema.exchange import retired_name, staged_name
 from archiver.schema.obstacles import Obstacle
 from archiver.tables.model import Bounds, Partition, Table, outside
@@ -47,6 +47,8 @@ class _Piece:
 def in_the_way(session: Session, table: Table, source: Partition) -> list[ArchiverError]:
     """Why the source cannot be replaced by a copy."""
     kinds = obstacles.ALWAYS | {Obstacle.OWN_SEQUENCE}
+    if kept_keys.are_all_kept(session, table.name, source.name):  # the new tables are given those
+        kinds -= {Obstacle.OUTGOING_KEY}
     found = obstacles.find(session, source.name, table.name, kinds)
     return [*obstacles.of_state(table, source), *found]
 

@@ -21,6 +21,7 @@ def cut_over(
     *,
     started: float,
     require_undisturbed: Callable[[Session], None],
+    lock_first: Sequence[Sql] = (),
     lock_out: Sequence[Sql] = (),
     await_readers: Callable[[float], None] = lambda seconds: None,
     hand_over: Callable[[Session], T],
@@ -28,10 +29,10 @@ def cut_over(
     """Replay until little is left; then, with `relations` locked, replay the rest and hand over.
 
     `require_undisturbed` raises if the table has changed in a way that the log cannot show.
-    `lock_out` stops the writers that LOCK cannot. `await_readers` waits for those who could not
-    see what has been replayed, and raises BusyError after so many seconds. A try that overruns the
-    lock budget is rolled back and repeated, for at least as long as the work has taken since
-    `started`.
+    `lock_first` is the `first` of `with_locks`. `lock_out` stops the writers that LOCK cannot.
+    `await_readers` waits for those who could not see what has been replayed, and raises BusyError
+    after so many seconds. A try that overruns the lock budget is rolled back and repeated, for at
+    least as long as the work has taken since `started`.
     """
     locker = context.session(PRIMARY, Purpose.LOCKER)
 
@@ -64,7 +65,9 @@ def cut_over(
 
     patience = max(context.config.primary.lock_patience, time.monotonic() - started)
     doing = f"swapping {label}"
-    return with_locks(context, doing, relations, finish, before=prepare, patience=patience)
+    return with_locks(
+        context, doing, relations, finish, before=prepare, patience=patience, first=lock_first
+    )
 
 
 def retry_when_disturbed(context: Context, work: Callable[[], T], tries: int = 3) -> T:

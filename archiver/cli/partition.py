@@ -30,6 +30,12 @@ from archiver.commands.partition import partition
 @click.option(
     "--rate-limit", type=options.Parsed("rate", config.parse_rate), help="Such as '20 MB/s'."
 )
+@click.option(
+    "--move-keys",
+    is_flag=True,
+    help="Leave keys and foreign keys on the partitions, as archiving needs. A surrogate key may"
+    " then lack the time. With --dry-run, it says what stops working.",
+)
 @click.option("--abort", is_flag=True, help="Remove an unfinished conversion.")
 @click.option(
     "--replace-default",
@@ -38,7 +44,13 @@ from archiver.commands.partition import partition
 )
 @options.dry_run
 def command(
-    table: str, key: str | None, abort: bool, replace_default: bool, dry_run: bool, **given: Any
+    table: str,
+    key: str | None,
+    move_keys: bool,
+    abort: bool,
+    replace_default: bool,
+    dry_run: bool,
+    **given: Any,
 ) -> None:
     """Convert a plain table to a partitioned one, online.
 
@@ -48,6 +60,7 @@ def command(
     Examples:
       archiver partition history --key clock
       archiver partition readings --key taken_at --interval week --rate-limit '20 MB/s'
+      archiver partition events --key created_at --move-keys
       archiver partition history --replace-default
     """
     settings = {name: value for name, value in given.items() if value is not None}
@@ -60,4 +73,5 @@ def command(
             dry_run=dry_run,
             abort=abort,
             replace_default=replace_default,
+            move_keys=move_keys,
         )

@@ -11,6 +11,7 @@ from archiver.db.locks import claiming_table
 from archiver.db.sql import fingerprint, ident, join, load, raw, sql
 from archiver.journal import backups, installation, origin
 from archiver.journal.installation import SCHEMA
+from archiver.relocate import prospect
 from archiver.schema import obstacles
 from archiver.schema.obstacles import Obstacle
 from archiver.setup import grants, keys, link, successors
@@ -82,6 +83,12 @@ def init(context: Context, options: InitOptions) -> None:
                 context.report.result(f"{script.own.label} is ready")
     if options.adopt:
         successors.relink_all(context, tables, options.relink, dry_run=options.dry_run)
+    if options.move_keys and installation.version(context.primary, SCHEMA) == installation.VERSION:
+        for found in (found for found in tables if found.kind == "p"):  # before any is changed
+            archive = prospect.destination(context, found.config)
+            is_set_up = archive and installation.version(context.session(archive), namespace)
+            rehearses = bool(is_set_up) or not (options.dry_run or options.only_archive)
+            keys.examine(context, observe(context, found), rehearse=rehearses)
     for found in tables:
         _prepare_table(context, found, options)
 
@@ -198,7 +205,5 @@ def _prepare_table(context: Context, found: ConfiguredTable, options: InitOption
             (keys.move_down if options.move_keys else keys.move_up)(
                 context, observe(context, found)
             )
-    elif context.config.archives and any(
-        index.enforces for index in observe(context, found).parent.indexes
-    ):
+    elif context.config.archives and keys.hinder_archiving(context, observe(context, found)):
         report.step(f"{found.name} has a key; archiving it needs `archiver init --move-keys`")

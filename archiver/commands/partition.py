@@ -8,11 +8,14 @@ from archiver.catalog.definition import describe
 from archiver.changes.cutover import retry_when_disturbed
 from archiver.config import TableConfig
 from archiver.convert import steps
-from archiver.convert.plan import examine, refusal_of_nulls
+from archiver.convert.plan import Plan, examine, refusal_of_nulls
 from archiver.db import PRIMARY, Context, Purpose
 from archiver.db.locks import claiming_table, giving_way, require_lockable
 from archiver.errors import ArchiverError, ConfigError
 from archiver.journal import installation
+from archiver.relocate import prospect
+from archiver.schema import kept_keys, key_limits
+from archiver.setup import keys
 from archiver.tables.model import ConfiguredTable
 from archiver.tables.observe import configured, find, observe
 
@@ -26,6 +29,7 @@ def partition(
     dry_run: bool,
     abort: bool,
     replace_default: bool = False,
+    move_keys: bool = False,
 ) -> None:
     """`settings` override the table's configuration, which it need not have."""
     installation.require(context.primary)
@@ -35,6 +39,8 @@ def partition(
     report = context.report
     if abort and replace_default:
         raise ConfigError("--abort and --replace-default exclude each other")
+    if move_keys and (abort or replace_default):
+        raise ConfigError("--move-keys goes with neither --abort nor --replace-default")
     if replace_default:
         _replace_default(context, found, dry_run)
     elif abort:
@@ -55,8 +61,11 @@ def partition(
         if found.key_number not in [c.number for c in columns if c.name == key]:
             raise ArchiverError(f"{found.name} is partitioned already, but not by range on {key}")
         report.result(f"{found.name} is partitioned already")
+        if move_keys:
+            _move_keys(context, found, dry_run)
     elif dry_run:
-        plan, reader = examine(context, found, key), context.session(PRIMARY, Purpose.READER)
+        plan = _examine(context, found, key, move_keys)
+        reader = context.session(PRIMARY, Purpose.READER)
         require_lockable(context, f"on {found.name}", [found.name])
         with giving_way(context, reader):
             has_nulls = plan.has_null_time(reader, found.name)
@@ -68,12 +77,43 @@ def partition(
             report.action("partition", str(found.name)),
             claiming_table(context, found.name, found.oid),
         ):
-            require_lockable(context, f"on {found.name}", [found.name])
-            report.result(
-                retry_when_disturbed(
-                    context, lambda: steps.convert(context, examine(context, found, key))
-                )
-            )
+            _convert(context, found, key, move_keys)
+
+
+def _examine(context: Context, found: ConfiguredTable, key: str, move_keys: bool) -> Plan:
+    """Make every check, and say what will stop working."""
+    plan = examine(context, found, key, move_keys)
+    if move_keys:
+        prospect.require_archivable_once_partitioned(context, found, plan.source, plan.calendar)
+        for sentence in key_limits.given_up(found.name, key, plan.moved, plan.foreign_keys):
+            context.report.warning(sentence)
+    return plan
+
+
+def _convert(context: Context, found: ConfiguredTable, key: str, move_keys: bool) -> None:
+    _examine(context, found, key, move_keys)
+    require_lockable(context, f"on {found.name}", [found.name])
+    context.report.result(
+        retry_when_disturbed(
+            context, lambda: steps.convert(context, examine(context, found, key, move_keys))
+        )
+    )
+    parent = find(context, found.name.quoted, found.config)
+    if kept_keys.read(context.primary, parent.name):
+        with claiming_table(context, parent.name, parent.oid):
+            context.report.step(f"{parent.name}: validating its foreign keys")
+            kept_keys.settle(context, parent.name)
+            if not move_keys:
+                keys.move_up(context, observe(context, parent))
+
+
+def _move_keys(context: Context, found: ConfiguredTable, dry_run: bool) -> None:
+    table = observe(context, found)
+    if keys.examine(context, table) and dry_run:
+        context.report.result(f"would move the keys of {found.name} to its partitions")
+    elif not dry_run:
+        with claiming_table(context, found.name, found.oid):
+            keys.move_down(context, observe(context, found))
 
 
 def _replace_default(context: Context, found: ConfiguredTable, dry_run: bool) -> None:

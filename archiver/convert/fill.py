@@ -159,7 +159,7 @@ def build_indexes(session: Session, plan: Plan, parent: Name) -> None:
                     session.run(*ddl.create_index(partition, index, name))
     if not describe(session, parent).indexes:
         with session.transaction():
-            for n, index in enumerate(indexes):
+            for n, index in enumerate(plan.parent_indexes):
                 plain = replace(index, cluster_on=False)
                 session.run(
                     *ddl.create_index(parent, plain, f"{parent.name}_{n}", partitioned=True)

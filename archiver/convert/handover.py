@@ -2,23 +2,31 @@
 
 from collections.abc import Iterator
 
+from archiver.archive.following import track
 from archiver.catalog.definition import describe
+from archiver.convert import views
 from archiver.convert.plan import Plan
 from archiver.db import Session
 from archiver.db.sql import Name, Sql, ident, load, raw, sql
 from archiver.journal import store
 from archiver.journal.log import Log
-from archiver.schema import ddl, exchange
+from archiver.journal.records import MovedKeys
+from archiver.schema import ddl, exchange, kept_keys
 from archiver.schema.exchange import staged_name
+from archiver.tables.observe import bounds_of_children, column_names
 
 
 def statements(session: Session, plan: Plan, conversion: str, kept: Name) -> Iterator[Sql]:
     source, parent = plan.source, staged_name(conversion)
     name = source.name
     yield Log.of_attempt(conversion).detach(name)
+    if plan.foreign_keys:
+        # The copy lags, so it could have none until now. A parent cannot have them NOT VALID.
+        yield kept_keys.keep(parent, name)
+        yield from (kept_keys.give_real(parent, p) for p in bounds_of_children(session, parent))
     yield from exchange.retire(source, kept, conversion)
     yield from ddl.rename(parent, name)
-    for n, index in enumerate(source.indexes):
+    for n, index in enumerate(plan.parent_indexes):
         yield from ddl.rename(
             Name(name.schema, f"{parent.name}_{n}"), Name(name.schema, index.name or "")
         )
@@ -26,6 +34,11 @@ def statements(session: Session, plan: Plan, conversion: str, kept: Name) -> Ite
     yield from ddl.copy_attributes(name, source)
     yield from ddl.copy_triggers(source)
     yield from _sequences(session, name, kept, conversion)
+    yield from views.repoint(plan.views)
+    if plan.moved:
+        yield track(name)
+        moved = MovedKeys(plan.moved, column_names(session, parent))
+        yield store.MOVED_KEYS.insert(parent=name, keys=moved)
     yield store.CONVERSIONS.delete(id=conversion)
 
 

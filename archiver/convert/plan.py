@@ -1,19 +1,23 @@
 """What a conversion is to do, and what stands in its way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from archiver.catalog.definition import Definition, describe
+from archiver.catalog.definition import Definition, Index, describe
+from archiver.convert import views
+from archiver.convert.views import View
 from archiver.db import Context, Session
 from archiver.db.sql import Name, fingerprint, ident, sql
 from archiver.errors import ArchiverError, ConfigError
 from archiver.journal.log import Log
 from archiver.periods import Calendar
-from archiver.schema import obstacles, statements
+from archiver.schema import foreign_keys, key_limits, obstacles, statements
+from archiver.schema.foreign_keys import ForeignKey
 from archiver.schema.obstacles import Obstacle
 from archiver.tables.model import ConfiguredTable
 from archiver.tables.observe import occupied, partition_key
 
 OBSTACLES = obstacles.ALWAYS | {Obstacle.ROW_TRANSITION_TRIGGER, Obstacle.PUBLISHES_PARENT}
+OBSTACLES -= {Obstacle.VIEW, Obstacle.OUTGOING_KEY}
 
 
 @dataclass(frozen=True)
@@ -21,13 +25,21 @@ class Plan:
     found: ConfiguredTable
     source: Definition
     calendar: Calendar
+    views: tuple[View, ...]
+    foreign_keys: tuple[ForeignKey, ...]
+    moved: tuple[Index, ...]  # the indexes that only the partitions are to have
+
+    @property
+    def parent_indexes(self) -> list[Index]:
+        return [index for index in self.source.indexes if index not in self.moved]
 
     def fingerprint(self, session: Session, log: Log) -> str:
         """Changes when what has been copied so far can no longer be trusted."""
         name = self.source.name
         in_the_way = [error.message for error in obstacles.find(session, name, None, OBSTACLES)]
         state = (describe(session, name), log.state(session), in_the_way, self.calendar)
-        return fingerprint(*state, length=16)
+        around = (views.read(session, name), foreign_keys.read(session, name), self.moved)
+        return fingerprint(*state, *around, length=16)
 
     def has_null_time(self, session: Session, table: Name) -> bool:
         """Whether the source, or a part of its copy, has a row that only a default can take."""
@@ -53,7 +65,7 @@ def refusal_of_nulls(table: Definition, column: str) -> str:
     return "" if table.column(column).not_null else notice
 
 
-def examine(context: Context, found: ConfiguredTable, column: str) -> Plan:
+def examine(context: Context, found: ConfiguredTable, column: str, move_keys: bool = False) -> Plan:
     """The plan for partitioning a table on a column, or the refusal. A dry run stops here."""
     source, config = describe(context.primary, found.name), found.config
     if column not in source.names:
@@ -64,15 +76,14 @@ def examine(context: Context, found: ConfiguredTable, column: str) -> Plan:
     key = partition_key(source, column, config)
     in_the_way = obstacles.find(context.primary, found.name, None, OBSTACLES)
     in_the_way += statements.changing_by_ctid(context.primary, found.name)
-    for index in source.indexes:
-        if index.is_exclusion or (index.unique and column not in index.columns):
-            in_the_way.append(
-                ArchiverError(
-                    f"{index.name} cannot be enforced partition by partition",
-                    detail=f"A partitioned table can have only unique keys that include {column}.",
-                    hint=f"drop it, or replace it with a key that includes {column}",
-                )
-            )
+    in_the_way += key_limits.against_partitioning(source, column, move_keys)
+    moved = tuple(index for index in source.indexes if move_keys and key_limits.is_pinning(index))
+    in_the_way += key_limits.against_moving(context.primary, found.name, moved)
+    on_it = views.read(context.primary, found.name)
+    from_it = foreign_keys.read(context.primary, found.name)
+    in_the_way += views.refusals(on_it)
+    # Their validity is established afresh, and not carried.
+    in_the_way += foreign_keys.refusals(context.primary, [replace(k, valid=False) for k in from_it])
     if source.unlogged:
         in_the_way.append(ArchiverError("it is unlogged", hint="use ALTER TABLE ... SET LOGGED"))
     if source.column(column).generated:
@@ -85,4 +96,5 @@ def examine(context: Context, found: ConfiguredTable, column: str) -> Plan:
             f'{found.name}: with epoch = "{key.epoch}", {column} lies in no plausible year',
             hint="set epoch, or --epoch, to the unit that the column counts in",
         )
-    return Plan(found, source, Calendar.infer(key, [], config.timezone, config.interval, "UTC"))
+    calendar = Calendar.infer(key, [], config.timezone, config.interval, "UTC")
+    return Plan(found, source, calendar, on_it, from_it, moved)

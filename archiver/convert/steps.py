@@ -7,7 +7,7 @@ from psycopg import errors
 from archiver.changes import capture
 from archiver.changes.cutover import cut_over
 from archiver.changes.partitioned import replay_into
-from archiver.convert import fill, handover, leftovers
+from archiver.convert import fill, handover, leftovers, views
 from archiver.convert.plan import Plan, examine
 from archiver.db import PRIMARY, Context, DatabaseError, Purpose, Session
 from archiver.db.sql import Name, sql
@@ -16,7 +16,7 @@ from archiver.journal import store
 from archiver.journal.log import Log
 from archiver.journal.records import Conversion
 from archiver.report import plural
-from archiver.schema import ddl
+from archiver.schema import ddl, foreign_keys
 from archiver.schema.exchange import staged_name
 from archiver.tables.model import ConfiguredTable
 from archiver.tables.observe import bounds_of_children
@@ -96,10 +96,11 @@ def _carry_out(context: Context, plan: Plan, conversion: Conversion, started: fl
     rows = cut_over(
         context,
         str(name),
-        [name],
+        [name, *foreign_keys.referenced(plan.foreign_keys)],
         replay,
         started=started,
         require_undisturbed=require_undisturbed,
+        lock_first=views.lock(plan.views),
         hand_over=hand_over,
     )
     if notice:
@@ -140,7 +141,7 @@ def _begin(context: Context, plan: Plan) -> Conversion:
         fill.create_parent(context, session, plan, staged_name(conversion))
     capture.start(context, Log.of_attempt(conversion), PRIMARY, name)
     fingerprint = plan.fingerprint(session, Log.of_attempt(conversion))
-    if examine(context, plan.found, plan.calendar.key.column) != plan:
+    if examine(context, plan.found, plan.calendar.key.column, bool(plan.moved)) != plan:
         raise DisturbedError(f"{name} was altered as the conversion began", hint="run this again")
     # Rows on later pages can only be new ones, and those are logged.
     size = session.value(sql("SELECT pg_relation_size({})", name.quoted))

@@ -47,15 +47,17 @@ def with_locks(
     mode: Mode = "ACCESS EXCLUSIVE",
     before: Callable[[], object] = lambda: None,
     patience: float | None = None,
+    first: Sequence[Sql] = (),
 ) -> T:
     """Lock the relations and do `work` in one transaction, within the lock budget.
 
     A try that overruns is rolled back and repeated, after `before`, until patience runs out.
-    `work` may raise BusyError to ask for another try.
+    `work` may raise BusyError to ask for another try. `first` locks what queries lock before the
+    relations, and LOCK cannot take alone.
     """
     session = context.session(server, Purpose.LOCKER)
     budget = context.config.primary.lock_budget * _USABLE_BUDGET
-    once = partial(_try, session, relations, mode, budget, work)
+    once = partial(_try, session, relations, mode, budget, work, first)
     return _keep_trying(context, doing, once, patience, before)
 
 
@@ -148,6 +150,7 @@ def _try(
     mode: Mode,
     budget: float,
     work: Callable[[Session], T],
+    first: Sequence[Sql],
 ) -> T:
     names = [relation.quoted for relation in relations]
     # The application would queue behind our request, so do not ask while it is hopeless.
@@ -164,6 +167,7 @@ def _try(
                 # This blocks no reader or writer, and lasts long enough to oust autovacuum.
                 session.execute(load("locks/oust_autovacuum", tables=tables))
             session.deadline = time.monotonic() + budget
+            session.run(*first)
             if lockable:
                 session.execute(sql("LOCK {} IN {} MODE", tables, raw(mode)))
             busy = BusyError(

@@ -8,13 +8,13 @@ from archiver.archive.kept import not_kept
 from archiver.archive.layouts.archived import ArchivedLayout
 from archiver.changes import capture
 from archiver.changes.replay import Replay
-from archiver.db import Context
+from archiver.db import PRIMARY, Context
 from archiver.journal.records import Attempt, RetiredSource
 from archiver.relocate import attempts, swap, thinning, transfer
 from archiver.relocate.job import Job, Request
 from archiver.relocate.preflight import preflight
 from archiver.report import plural
-from archiver.schema import clustering
+from archiver.schema import clustering, kept_keys
 from archiver.tables.model import Table
 
 
@@ -41,6 +41,8 @@ def relocate(context: Context, table: Table, request: Request) -> Outcome:
         final = swap.swap(context, job, replay, loaded, trigger, started)  # 6
     notes += _remarks(job, replay)
     notes.append(attempts.finish(context, table, job.id, just_proven=not replay.changes))  # 7
+    if job.partition.archived and request.to is PRIMARY:
+        kept_keys.settle(context, table.name)
     return Outcome(final.rows, time.monotonic() - started, list(filter(None, notes)))
 
 

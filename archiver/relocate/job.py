@@ -67,7 +67,7 @@ class Job:
     target: Location
     layout: Layout
     schema: StoredSchema  # of the target, if it is on an archive
-    foreign_keys: tuple[ForeignKey, ...] = ()  # from the partition, to be carried to the target
+    foreign_keys: tuple[ForeignKey, ...] = ()  # the partition's real ones
 
     @property
     def label(self) -> str:

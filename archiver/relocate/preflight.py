@@ -1,6 +1,6 @@
 """Step 1: work out the job, and refuse what cannot be kept. Changes nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from archiver.archive import link, verify
@@ -21,20 +21,22 @@ from archiver.errors import ArchiverError
 from archiver.journal import installation, store
 from archiver.journal.records import Location, SavedDefinition
 from archiver.relocate.job import Job, Origin, Request
-from archiver.schema import clustering, foreign_keys, obstacles, partitions
+from archiver.schema import clustering, foreign_keys, kept_keys, obstacles, partitions
 from archiver.schema.exchange import staged_name
 from archiver.schema.obstacles import Obstacle
 from archiver.schema.statements import sampling
-from archiver.tables.model import Bounds, Partition, Table
+from archiver.tables.model import Bounds, Table
 
 MAX_SERIES_BYTES = 2000
 
 
-def preflight(context: Context, table: Table, request: Request) -> Job:
+def preflight(
+    context: Context, table: Table, request: Request, ignoring: Collection[Obstacle] = ()
+) -> Job:
     """Work out the job for a request, or raise the refusal. A dry run stops after this."""
     primary, partition = context.primary, table.at(request.span)
     doing = f"{request.verb} {table.label(partition.span)}"
-    kinds = _obstacle_kinds(table, partition, request)
+    kinds = obstacle_kinds(table, request).difference(ignoring)
     in_the_way = obstacles.find(primary, partition.name, table.name, kinds)
     obstacles.refuse(doing, [*obstacles.of_state(table, partition), *in_the_way])
 
@@ -50,6 +52,7 @@ def preflight(context: Context, table: Table, request: Request) -> Job:
         schema = schema if had.is_validated else schema.validated_only([])
     bounds = Bounds.parse(partition.bound)
     order_by = partitions.choose_order(primary, table, partition, local)
+    local = replace(local, bound=partition.bound)  # a plain table has none yet: see prospect.py
     spec = TableSpec(staged_name(attempt), local, table.key, bounds, order_by)
     if request.to is PRIMARY:
         layout: Layout = _local_layout(context, table, spec, request, had)
@@ -142,6 +145,7 @@ def _archive_obstacles(context: Context, job: Job) -> Iterator[ArchiverError]:
     if job.target.server is not PRIMARY:
         if job.partition.is_local:
             yield from sampling(context.primary, job.table.name)
+            yield from kept_keys.refusals(context.primary, job.partition.name)
         archive = context.session(job.target.server)
         theirs, ours = servers.facts(archive), servers.facts(context.primary)
         yield from obstacles.of_types(job.types)
@@ -153,10 +157,10 @@ def _archive_obstacles(context: Context, job: Job) -> Iterator[ArchiverError]:
         yield from job.layout.refusals()
 
 
-def _obstacle_kinds(table: Table, partition: Partition, request: Request) -> frozenset[Obstacle]:
-    kinds = obstacles.ALWAYS - {Obstacle.VIRTUAL_COLUMN} | {Obstacle.OWN_SEQUENCE}
-    if request.to is PRIMARY and partition.is_local:
-        kinds -= {Obstacle.OUTGOING_KEY}
+def obstacle_kinds(table: Table, request: Request) -> frozenset[Obstacle]:
+    """Those that stand in the way of a request."""
+    kinds = obstacles.ALWAYS - {Obstacle.VIRTUAL_COLUMN, Obstacle.OUTGOING_KEY}
+    kinds |= {Obstacle.OWN_SEQUENCE}
     if request.to is not PRIMARY:
         kinds |= obstacles.WHEN_FOREIGN
         kinds |= set() if table.config.allow_published else {Obstacle.PUBLISHES_PARENT}

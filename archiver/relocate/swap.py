@@ -17,7 +17,7 @@ from archiver.journal.records import FinalContents, Location, RetiredSource
 from archiver.relocate import attempts
 from archiver.relocate.job import Job
 from archiver.relocate.transfer import Loaded
-from archiver.schema import clustering, ddl, exchange, foreign_keys
+from archiver.schema import clustering, ddl, exchange, foreign_keys, kept_keys
 from archiver.schema.exchange import retired_name
 
 
@@ -43,6 +43,11 @@ def swap(
     if target.server is not PRIMARY:
         readers = StaleReaders(context, target.server, target.relation.schema)
 
+    if target.layout == "columnar" and target.server is not PRIMARY:
+        kept_keys.guard_columnar(context, table.name, name, target, job.schema.names)
+    referenced = foreign_keys.referenced(job.foreign_keys)
+    referenced += kept_keys.referenced(context.primary, table.name, job.partition.bound)
+
     def await_readers(seconds: float) -> None:
         if readers:
             readers.wait(replay.changes, seconds)
@@ -57,7 +62,7 @@ def swap(
         return cut_over(
             context,
             job.label,
-            [*exchange.locked_with(table, name), *foreign_keys.referenced(job.foreign_keys)],
+            [*exchange.locked_with(table, name), *dict.fromkeys(referenced)],
             replay,
             started=started,
             require_undisturbed=lambda session: job.require_undisturbed(context, session, trigger),
@@ -75,9 +80,10 @@ def _exchange(session: Session, job: Job) -> list[Sql]:
     retired, outgoing = retired_name(job.id), job.outgoing
     if isinstance(job.layout, Local):
         like, indexes = job.layout.spec.like, job.layout.indexes
+        statements = list(foreign_keys.carry(job.foreign_keys, outgoing.name, job.staged))
     else:
         like, indexes = outgoing, None
-    statements = list(foreign_keys.carry(job.foreign_keys, outgoing.name, job.staged))
+        statements = [kept_keys.keep(job.table.name, outgoing.name, job.partition.bound)]
     statements += exchange.retire(outgoing, retired, job.id)
     statements += exchange.install(session, job.table, job.staged, like, indexes, outgoing.indexes)
     if outgoing.kind == "f":
@@ -119,4 +125,4 @@ def _journal(job: Job, final: Digest) -> list[Sql]:
         original_bytes=partition.original_bytes or partition.bytes,
         home=job.last_local,
     )
-    return [*entries, new]
+    return [*entries, new, kept_keys.give_triggers(partition.name)]

@@ -60,7 +60,7 @@ def create_table(table: Name, like: Definition, partition_by: str | None = None)
             table=table,
             columns=column_list(like.columns, defaults=True),
             partitioning=when(partition_by, "PARTITION BY RANGE ({})", ident(partition_by or "")),
-            options=when(options, "WITH ({})", _options(options)),
+            options=when(options, "WITH ({})", option_list(options)),
             tablespace=when(like.tablespace, "TABLESPACE {}", ident(like.tablespace or "")),
         ),
         revoke_default_privileges(table),
@@ -205,7 +205,7 @@ def copy_attributes(table: Name, like: Definition, kind: str = "TABLE") -> Itera
         if column.statistics is not None:
             yield _alter_column(table, column, sql("STATISTICS {}", column.statistics))
         if column.options:
-            yield _alter_column(table, column, sql("({})", _options(column.options)))
+            yield _alter_column(table, column, sql("({})", option_list(column.options)))
     if kind == "TABLE" and like.replica_identity in _IDENTITY:
         yield alter(table, f"REPLICA IDENTITY {_IDENTITY[like.replica_identity]}")
     if like.row_security:
@@ -257,6 +257,7 @@ def _comment(on: Sql, comment: str | None) -> Iterator[Sql]:
         yield sql("COMMENT ON {} IS {}", on, comment)
 
 
-def _options(options: Iterable[str]) -> Sql:
+def option_list(options: Iterable[str]) -> Sql:
+    """The inside of WITH (...), from the catalog's `key=value` texts."""
     pairs = (option.split("=", 1) for option in options)
     return join(sql("{} = {}", ident(*key.split(".")), value) for key, value in pairs)

@@ -7,7 +7,7 @@ from archiver.db import PRIMARY, Context, Purpose, Session
 from archiver.db.locks import giving_way, run_with_locks
 from archiver.db.sql import Name, Sql, ident, sql
 from archiver.journal.installation import SCHEMA
-from archiver.schema import ddl
+from archiver.schema import ddl, kept_keys
 from archiver.tables.model import Bounds, Table
 
 # A table up to this size is scanned in a few milliseconds.
@@ -64,9 +64,11 @@ def drop_leftover_checks(context: Context, table: Table) -> None:
 def retire(outgoing: Definition, retired: Name, attempt: str) -> Iterator[Sql]:
     """Rename a table to `retired`, and its indexes too, so that their names are free.
 
-    It loses its grants, which would outlive a REVOKE on the table that replaces it.
+    It loses its grants, which would outlive a REVOKE on the table that replaces it, and its
+    foreign keys, by which its rows would go on holding the referenced ones.
     """
     schema = outgoing.name.schema
+    yield kept_keys.drop_real(outgoing.name)
     if outgoing.grants:
         yield ddl.revoke_default_privileges(outgoing.name)
     for n, index in enumerate(outgoing.indexes):
@@ -104,7 +106,7 @@ def install(
     statements += ddl.copy_attributes(name, like, "FOREIGN TABLE" if indexes is None else "TABLE")
     statements.append(ddl.attach(table.name, name, like.bound or ""))
     if indexes is not None:
-        statements.append(ddl.drop_bounds(name))
+        statements += [ddl.drop_bounds(name), kept_keys.give_real(table.name, name)]
     if table.default and table.default.is_local:
         statements.append(ddl.drop_bounds(table.default.name))
     return [*statements, *ddl.copy_triggers(like)]

@@ -41,8 +41,18 @@ class Obstacle(Enum):
     )
     OUTGOING_KEY = (
         "it has the foreign key {}",
-        "A foreign partition cannot have one, and a copy under way could not honour it.",
-        "drop the constraint; or keep it, and compress a partitioned table in a `tablespace`",
+        "A copy under way could not honour it.",
+        "drop the constraint, and add it again afterwards",
+    )
+    PARENT_FOREIGN_KEY = (
+        "the parent has the foreign key {}",
+        "PostgreSQL allows no foreign partition under a parent with a foreign key.",
+        "`archiver init --move-keys` moves it to the partitions, where it is still enforced",
+    )
+    NEEDS_KEY = (
+        "{} relies on the primary key to GROUP BY it alone",
+        "That takes a key on the table itself.",
+        "add the other columns to its GROUP BY",
     )
     PARENT_KEY = (
         "the parent has the unique key {}",
@@ -74,6 +84,11 @@ class Obstacle(Enum):
         "{} depends on it",
         "It would go on pointing at the old table.",
         "drop it and create it again afterwards, or base it on the parent",
+    )
+    VIEW = (
+        "{} depends on it",
+        "It would go on pointing at the old table.",
+        "base it on the parent, or drop it and create it again afterwards",
     )
     ATTACHMENT = (
         "it has the {}",
@@ -136,15 +151,16 @@ class Obstacle(Enum):
 WHEN_FOREIGN = frozenset(
     {
         Obstacle.PARENT_KEY,
+        Obstacle.PARENT_FOREIGN_KEY,
         Obstacle.CONSTRAINT_TRIGGER,
         Obstacle.TRANSITION_TRIGGER,
         Obstacle.OWN_ROW_SECURITY,
     }
 )
 _SOMETIMES = {Obstacle.ROW_TRANSITION_TRIGGER, Obstacle.CHANGE_TRIGGER}
-_SOMETIMES |= {Obstacle.OWN_SEQUENCE, Obstacle.PUBLISHES_PARENT}
+_SOMETIMES |= {Obstacle.OWN_SEQUENCE, Obstacle.PUBLISHES_PARENT, Obstacle.NEEDS_KEY}
 ALWAYS = frozenset(Obstacle) - WHEN_FOREIGN - _SOMETIMES
-WHEN_DETACHING = frozenset({Obstacle.DEPENDENT, Obstacle.NOT_OWNER})
+WHEN_DETACHING = frozenset({Obstacle.DEPENDENT, Obstacle.VIEW, Obstacle.NOT_OWNER})
 
 
 def find(

@@ -32,7 +32,8 @@ def naming_a_conflict(session: Session, table: Name) -> Iterator[ArchiverError]:
     for place in _places(texts, pattern):
         yield ArchiverError(
             f"{place} names a key in ON CONFLICT, and would fail without it",
-            hint="use ON CONFLICT DO NOTHING; pg_stat_statements_reset() forgets old queries",
+            hint="keep the keys, and compress the table in a `tablespace`; or use ON CONFLICT DO"
+            " NOTHING, after which pg_stat_statements_reset() forgets the old queries",
         )
 
 

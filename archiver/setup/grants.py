@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from archiver.db import Context
 from archiver.db.sql import ident, load, raw, sql, when
 from archiver.journal import installation
+from archiver.relocate import prospect
 from archiver.setup.script import Script
 from archiver.tables.model import ConfiguredTable
 
@@ -16,8 +17,15 @@ def plan_roles(context: Context, primary: Script, tables: Sequence[ConfiguredTab
     options = when(
         primary.own.connection.info.server_version >= 160000, " WITH INHERIT TRUE, SET TRUE"
     )
-    for owner in primary.own.rows(load("setup/foreign_owners", tables=[t.oid for t in tables])):
-        warning = f"{primary.role} must be a member of {owner.name}, which owns a configured table"
+    # Archived rows are reached by triggers on the tables that they refer to.
+    leaving = [table.oid for table in tables if prospect.destination(context, table.config)]
+    referenced = primary.own.column(load("schema/referenced_tables", tables=leaving))
+    needed = [*(table.oid for table in tables), *referenced]
+    for owner in primary.own.rows(load("setup/foreign_owners", tables=needed)):
+        warning = (
+            f"{primary.role} must be a member of {owner.name}, which owns a configured table"
+            + (", or one that it refers to" if referenced else "")
+        )
         if owner.is_superuser:
             context.report.warning(
                 f"{warning}; that is a superuser, so give the table another owner"

@@ -1,18 +1,30 @@
-"""Moving a parent's keys and btrees down to its partitions, and back up."""
+"""Moving a parent's keys, foreign keys and btrees down to its partitions, and back up."""
 
 from collections.abc import Iterator, Sequence
 
 from archiver.archive.following import track
-from archiver.catalog.definition import Index, describe, distinct
+from archiver.catalog.definition import Check, Index, describe, distinct
 from archiver.db import Context
 from archiver.db.locks import run_with_locks
-from archiver.db.sql import Name, Sql, ident, load, sql
+from archiver.db.sql import Name, Sql, ident, sql
 from archiver.errors import ArchiverError
 from archiver.journal import store
 from archiver.journal.records import MovedKeys
-from archiver.schema import clustering, ddl, groups, live_indexes, obstacles, partitions
+from archiver.relocate import prospect
+from archiver.schema import (
+    clustering,
+    ddl,
+    foreign_keys,
+    groups,
+    kept_keys,
+    key_limits,
+    live_indexes,
+    obstacles,
+    partitions,
+)
+from archiver.schema.foreign_keys import ForeignKey
+from archiver.schema.kept_keys import KeptKey
 from archiver.schema.obstacles import Obstacle
-from archiver.schema.statements import naming_a_conflict
 from archiver.tables.model import Partition, Table
 from archiver.tables.observe import bounds_of_children, observe
 
@@ -20,41 +32,76 @@ _OBSTACLES = {Obstacle.INCOMING_KEY, Obstacle.NOT_OWNER}
 
 
 def pinned(table: Table) -> list[Index]:
-    """The parent's indexes that keep partitions from being archived or clustered."""
-    return [index for index in table.parent.indexes if index.enforces or index.method == "btree"]
+    """The parent's indexes that keep partitions from being archived or clustered.
+
+    A table that stays in its tablespace keeps its keys, which hinder nothing there.
+    """
+    stays = prospect.stays_in_tablespace(table.config)
+    return [
+        i for i in table.parent.indexes if key_limits.is_pinning(i) and not (stays and i.enforces)
+    ]
+
+
+def _pinned_foreign_keys(context: Context, table: Table) -> Sequence[ForeignKey]:
+    leaves = prospect.destination(context, table.config)
+    return foreign_keys.read(context.primary, table.name) if leaves else ()
+
+
+def hinder_archiving(context: Context, table: Table) -> bool:
+    """Whether the table is meant for an archive, and cannot go there until its keys are moved."""
+    has_key = any(index.enforces for index in pinned(table))
+    return has_key or bool(_pinned_foreign_keys(context, table))
+
+
+def examine(context: Context, table: Table, *, rehearse: bool = True) -> bool:
+    """Before `move_down`: raise any refusal, and say what will stop working.
+
+    `rehearse` also requires that the table could then be archived, which asks the archive.
+    Returns whether there is anything to move.
+    """
+    if prospect.stays_in_tablespace(table.config):
+        context.report.step(
+            f"{table.name} keeps its keys: it has a tablespace, and no archive_after"
+        )
+    if not move_down_statements(context, table):
+        return False
+    if rehearse and hinder_archiving(context, table):
+        prospect.require_archivable(context, table)
+    references = _pinned_foreign_keys(context, table)
+    for sentence in key_limits.given_up(table.name, table.key.column, pinned(table), references):
+        context.report.warning(sentence)
+    return True
 
 
 def move_down_statements(context: Context, table: Table) -> list[Sql]:
     """The work of `move_down` as one transaction, or its refusal."""
     indexes, local = pinned(table), _local(table)
-    if not indexes:
+    references = _pinned_foreign_keys(context, table)
+    if not indexes and not references:
         return []
     in_the_way = [
         *obstacles.find(context.primary, table.name, None, _OBSTACLES),
         *(error for p in local if p.detaching for error in obstacles.of_state(table, p)),
+        *key_limits.against_moving(context.primary, table.name, indexes),
+        *(kept_keys.refusals(context.primary, table.name) if references else ()),
     ]
-    if any(index.enforces for index in indexes):
-        in_the_way += naming_a_conflict(context.primary, table.name)
-    needing = context.primary.value(load("setup/publication_needing_key", parent=table.name.quoted))
-    if needing and any(index.is_primary_key or index.replica_identity for index in indexes):
-        in_the_way.append(
-            ArchiverError(
-                f"publication {needing} identifies its rows by the parent's key",
-                hint="set REPLICA IDENTITY FULL on the parent and its partitions first",
-            )
-        )
     obstacles.refuse(f"move the keys of {table.name}", in_the_way)
     freed = _freed(context, table).values()
-    return [*_drop_from_parent(table), *(drop for drops in freed for drop in drops)]
+    return [*_drop_from_parent(table, references), *(drop for drops in freed for drop in drops)]
 
 
-def _drop_from_parent(table: Table) -> list[Sql]:
+def _drop_from_parent(table: Table, references: Sequence[ForeignKey]) -> list[Sql]:
     """Dropping a parent's index drops those of its partitions, so they are detached meanwhile."""
     indexes, local = pinned(table), _local(table)
     moved = MovedKeys(tuple(distinct([*table.moved_keys, *indexes])), table.column_names)
     return [
         *(ddl.detach(table.name, partition.name) for partition in local),
         *(_drop(table.name, index) for index in indexes),
+        *(
+            [kept_keys.keep(table.name, table.name), kept_keys.drop_real(table.name)]
+            if references
+            else []
+        ),
         *(ddl.attach(table.name, partition.name, partition.bound) for partition in local),
         *(ddl.drop_bounds(partition.name) for partition in local),
         track(table.name),
@@ -68,20 +115,33 @@ def move_down(context: Context, table: Table) -> None:
     table = _ungrouped(context, table)
     if move_down_statements(context, table):
         doing, freed = f"moving the keys of {table.name}", _freed(context, table)
+        references = _pinned_foreign_keys(context, table)
         with groups.grouped(context, table, prove=True) as few:
             locked = [table.name, *(p.name for p in _local(few)), *groups.members(context, few)]
-            run_with_locks(context, doing, locked, *_drop_from_parent(few))
+            locked += foreign_keys.referenced(references)
+            run_with_locks(context, doing, locked, *_drop_from_parent(few, references))
         for name, drops in freed.items():
             run_with_locks(context, doing, [name], *drops)
-        names = ", ".join(index.name or "" for index in pinned(table))
+        names = ", ".join([*(i.name or "" for i in pinned(table)), *(k.name for k in references)])
         context.report.result(f"moved {names} from {table.name} to its partitions")
     table = observe(context, table.configured)
     for partition in table.lacking_keys:
         _add_missing(context, partition.name, [i for i in table.moved_keys if i.enforces])
+    kept_keys.settle(context, table.name)
+
+
+def _liftable(table: Table) -> list[Index]:
+    """The moved indexes that the parent can have. A surrogate key stays on the partitions."""
+    return [i for i in table.moved_keys if not key_limits.lacks_time(i, table.key.column)]
+
+
+def _liftable_foreign_keys(context: Context, table: Table) -> list[KeptKey]:
+    return [key for key in kept_keys.read(context.primary, table.name) if key.valid]
 
 
 def move_up_statements(context: Context, table: Table) -> list[Sql]:
-    if not table.moved_keys:
+    references = _liftable_foreign_keys(context, table)
+    if not table.moved_keys and not references:
         return []
     if away := [partition for partition in table.partitions if not partition.is_local]:
         raise ArchiverError(
@@ -89,11 +149,17 @@ def move_up_statements(context: Context, table: Table) -> list[Sql]:
             hint="bring every partition home with `archiver restore` first",
         )
     forget = store.MOVED_KEYS.delete(parent=table.name)
-    return [forget, *_adopting(context, table.name, table.moved_keys)]
+    adopting = _adopting(context, table.name, _liftable(table), references)
+    return [forget, *map(kept_keys.release, references), *adopting]
 
 
-def _adopting(context: Context, parent: Name, indexes: Sequence[Index]) -> Iterator[Sql]:
-    """Give a partitioned table indexes that its partitions have already."""
+def _adopting(
+    context: Context, parent: Name, indexes: Sequence[Index], references: Sequence[KeptKey]
+) -> Iterator[Sql]:
+    """Give a partitioned table indexes and foreign keys that its partitions have already."""
+    yield from ddl.add_checks(
+        parent, [Check(k.name, k.text, comment=k.comment) for k in references]
+    )
     for name, index in zip(ddl.index_names(context.primary, parent, indexes), indexes, strict=True):
         yield from ddl.create_index(parent, index, name, partitioned=True)
 
@@ -101,7 +167,10 @@ def _adopting(context: Context, parent: Name, indexes: Sequence[Index]) -> Itera
 def move_up(context: Context, table: Table) -> None:
     """Put the keys back on the parent. Its new indexes adopt those of the partitions."""
     table = _ungrouped(context, table)
+    kept_keys.settle(context, table.name)
     if statements := move_up_statements(context, table):
+        references = _liftable_foreign_keys(context, table)
+        referenced = kept_keys.referenced(context.primary, table.name)
         children = [partition.name for partition in table.children]
         for name in children:
             _add_missing(context, name, table.moved_keys)
@@ -109,11 +178,18 @@ def move_up(context: Context, table: Table) -> None:
         with groups.grouped(context, table) as few:
             for group in few.groups:
                 locked = [group.name, *bounds_of_children(context.primary, group.name)]
-                unnamed = [index.unnamed() for index in table.moved_keys]
-                run_with_locks(context, doing, locked, *_adopting(context, group.name, unnamed))
-            locked = [table.name, *(group.name for group in few.groups), *children]
+                unnamed = [index.unnamed() for index in _liftable(table)]
+                adopting = _adopting(context, group.name, unnamed, references)
+                run_with_locks(context, doing, [*locked, *referenced], *adopting)
+            locked = [table.name, *(group.name for group in few.groups), *children, *referenced]
             run_with_locks(context, doing, locked, *statements)
+        kept_keys.settle(context, table.name)
         context.report.result(f"put the keys back on {table.name}")
+        for index in (i for i in table.moved_keys if i not in _liftable(table)):
+            context.report.warning(
+                f"{index.name} lacks {table.key.column}, so it stays on the partitions of"
+                f" {table.name}; a partition that you make yourself needs it too"
+            )
 
 
 def _ungrouped(context: Context, table: Table) -> Table:

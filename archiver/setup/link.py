@@ -9,6 +9,7 @@ from archiver.db import Context, Session
 from archiver.db.session import NETWORK_TIMEOUTS
 from archiver.db.sql import Sql, ident, join, load, raw, sql, when
 from archiver.journal import installation, origin
+from archiver.schema import kept_keys
 from archiver.setup.proof import LinkProof
 from archiver.setup.script import PASSWORD, Script
 
@@ -170,7 +171,9 @@ def maintain(context: Context, archive: str) -> None:
     link gets the settings and costs that it lacks after an upgrade of archiver, or of the archive.
     """
     primary, settings = context.primary, _session_settings(context.session(archive))
-    origin.register(context, archive, installation.namespace(context))
+    namespace = installation.namespace(context)
+    origin.register(context, archive, namespace)
+    context.session(archive).execute(kept_keys.prune_referrers(namespace))
     for server in primary.rows(load("setup/link_servers", archive=archive)):
         present = _options_of(server)
         options = present.get("options", "")

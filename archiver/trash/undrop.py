@@ -8,6 +8,7 @@ import time
 from dataclasses import replace
 
 from archiver.archive import parking
+from archiver.archive.following import StoredSchema
 from archiver.archive.layouts.base import TableSpec
 from archiver.archive.layouts.local import Local
 from archiver.archive.projection import Projection
@@ -22,7 +23,7 @@ from archiver.db import PRIMARY, Context, Purpose, Session
 from archiver.db.locks import giving_way, run_with_locks
 from archiver.db.sql import Name, Sql, ident, idents, load, raw, sql
 from archiver.errors import ArchiverError, DamageError, DisturbedError
-from archiver.journal import store
+from archiver.journal import installation, store
 from archiver.journal.log import Log
 from archiver.journal.records import (
     ArchivedTable,
@@ -36,7 +37,7 @@ from archiver.periods import Span
 from archiver.relocate import attempts
 from archiver.relocate.transfer import creation_lock
 from archiver.report import plural
-from archiver.schema import ddl, exchange, obstacles, partitions
+from archiver.schema import ddl, exchange, kept_keys, obstacles, partitions
 from archiver.tables.model import Bounds, Table
 from archiver.tables.observe import observe
 from archiver.trash import local
@@ -58,8 +59,24 @@ def check(context: Context, table: Table, trashed: ArchivedTable | TrashedTable)
             context.primary, other.name, table.name, obstacles.WHEN_DETACHING
         )
         obstacles.refuse(doing, in_the_way)
+    _refuse_orphans(context, table, trashed)
+
+
+def _refuse_orphans(context: Context, table: Table, trashed: ArchivedTable | TrashedTable) -> None:
+    """Rows in the trash hold no referenced row, so some of those may have gone."""
+    primary, stored = context.primary, None
     if isinstance(trashed, TrashedTable):
-        local.rows_now(context.primary, table, trashed)
+        reader = context.session(PRIMARY, Purpose.READER)
+        rows = local.rows_now(primary, table, trashed)
+    elif kept_keys.read(primary, table.name, trashed.bound):
+        namespace = installation.open_archive(context, trashed.archive)
+        reader = context.session(trashed.archive, Purpose.READER)
+        rows = sql("{}", trashed.location(namespace).relation)
+        stored = StoredSchema.present(primary, table.name, table.name, trashed).names
+    else:
+        return
+    found = kept_keys.orphans(context, table.name, trashed.bound, reader, rows, stored)
+    obstacles.refuse(f"put {table.label(table.span(trashed.bound))} back", found)
 
 
 def as_offline(context: Context, table: Table, archived: ArchivedTable) -> None:
@@ -70,19 +87,27 @@ def as_offline(context: Context, table: Table, archived: ArchivedTable) -> None:
         context, table, archived, parked.definition
     )  # raises if it could not be attached
 
-    def mark(stand_in: Name) -> Sql:
+    def mark(stand_in: Name) -> list[Sql]:
         state = {"state": "offline", "stand_in": stand_in, "purge_at": None}
-        return store.COPIES.update({"id": archived.id}, **state)
+        lock = kept_keys.lock(table.name, archived.bound)
+        return [lock, store.COPIES.update({"id": archived.id}, **state)]
 
-    if present := table.find(span):
-        primary.execute(mark(present.name))
-        return
-    home = store.saved_definition(primary, archived, "home")
-    like = partitions.as_local(table, _revived(primary, table, parked), home)
-    cut = for_periods(context, table, [span])
-    cut = replace(cut, new=(replace(like, unlogged=False), *cut.new[1:]))
     doing = f"putting {table.label(span)} back"
-    periods.apply(context, cut, doing, lambda session: session.execute(mark(like.name)))
+    if present := table.find(span):
+        run_with_locks(context, doing, [present.name], *mark(present.name))
+    else:
+        home = store.saved_definition(primary, archived, "home")
+        like = partitions.as_local(table, _revived(primary, table, parked), home)
+        cut = for_periods(context, table, [span])
+        cut = replace(cut, new=(replace(like, unlogged=False), *cut.new[1:]))
+        periods.apply(context, cut, doing, lambda session: session.run(*mark(like.name)))
+    try:  # again, now that no more referenced rows can go
+        _refuse_orphans(context, table, archived)
+    except ArchiverError:
+        state = {"state": archived.state, "stand_in": None, "purge_at": archived.purge_at}
+        if archived.state == "trash":
+            primary.execute(store.COPIES.update({"id": archived.id}, **state))
+        raise
 
 
 def from_local(context: Context, table: Table, trashed: TrashedTable) -> str:
@@ -130,7 +155,7 @@ def from_local(context: Context, table: Table, trashed: TrashedTable) -> str:
             capture.log_existing_rows(reader, log, late.name)
         reading = Projection(late, layout.columns)
         replay = Replay(log, writer, reading, writer, layout, skip_duplicates=True)
-        _add_foreign_keys(context, table.name, staged)
+        _add_foreign_keys(context, table.name, staged, trashed.bound)
         exchange.spare_default(context, table, trashed.bound)
         statements = [
             ddl.detach(table.name, late.name),
@@ -179,15 +204,19 @@ def _load(context: Context, layout: Local, rows: Sql, attempt: str) -> None:
     writer.execute(sql("ANALYZE {}", target))
 
 
-def _add_foreign_keys(context: Context, parent: Name, staged: Name) -> None:
+def _add_foreign_keys(context: Context, parent: Name, staged: Name, bound: str) -> None:
     """Validate them now, or ATTACH would under the lock."""
     reader = context.session(PRIMARY, Purpose.READER)
-    for key in reader.rows(load("trash/foreign_keys", parent=parent.quoted)):
-        name, referenced = ident(key.name), Name(key.schema, key.table)
-        add = ddl.alter(staged, "ADD CONSTRAINT {} {} NOT VALID", name, raw(key.text))
-        run_with_locks(context, f"adding {key.name}", [referenced, staged], add)
+    inherited = reader.rows(load("trash/foreign_keys", parent=parent.quoted))
+    keys = [(key.name, key.text, Name(key.schema, key.table)) for key in inherited]
+    keys += [
+        (k.name, k.text, k.references) for k in kept_keys.read(reader, parent, bound) if k.valid
+    ]
+    for name, text, referenced in keys:
+        add = ddl.alter(staged, "ADD CONSTRAINT {} {} NOT VALID", ident(name), raw(text))
+        run_with_locks(context, f"adding {name}", [referenced, staged], add)
         with giving_way(context, reader):
-            reader.execute(ddl.alter(staged, "VALIDATE CONSTRAINT {}", name))
+            reader.execute(ddl.alter(staged, "VALIDATE CONSTRAINT {}", ident(name)))
 
 
 def _with_partition(context: Context, table: Table, span: Span) -> Table:

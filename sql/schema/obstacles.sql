@@ -8,6 +8,13 @@ UNION ALL
 SELECT 'OUTGOING_KEY', conname FROM pg_constraint
 WHERE contype = 'f' AND conparentid = 0 AND conrelid IN (SELECT oid FROM family)
 UNION ALL
+SELECT 'PARENT_FOREIGN_KEY', conname FROM pg_constraint
+WHERE contype = 'f' AND conparentid = 0 AND conrelid = {parent}::regclass
+UNION ALL
+SELECT DISTINCT 'NEEDS_KEY', replace(pg_describe_object(d.classid, d.objid, 0), 'rule _RETURN on ', '')
+FROM pg_constraint k JOIN pg_depend d ON (d.refclassid, d.refobjid) = ('pg_constraint'::regclass, k.oid)
+WHERE k.conrelid = {table}::regclass AND k.contype = 'p' AND d.deptype = 'n'
+UNION ALL
 SELECT 'PARENT_KEY', indexrelid::regclass::text FROM pg_index
 WHERE indrelid = {parent}::regclass AND (indisunique OR indisexclusion)
 UNION ALL
@@ -19,17 +26,19 @@ FROM pg_trigger,
                       num_nonnulls(tgoldtable, tgnewtable) > 0 AND tgtype & 1 = 1),
                      ('CHANGE_TRIGGER', tgtype & 1 = 1 AND tgtype & 24 <> 0)) AS trigger (kind, applies)
 WHERE applies AND tgrelid IN (SELECT oid FROM family)
-  AND NOT tgisinternal AND tgparentid = 0 AND tgname NOT LIKE 'archiver\_log\_%'
+  AND NOT tgisinternal AND tgparentid = 0 AND tgname !~ '^archiver_(log|key)_'
 UNION ALL
-SELECT DISTINCT 'DEPENDENT', coalesce(
-           (SELECT pg_describe_object('pg_class'::regclass, ev_class, 0) FROM pg_rewrite
-            WHERE d.classid = 'pg_rewrite'::regclass AND oid = d.objid AND rulename = '_RETURN'),
-           pg_describe_object(d.classid, d.objid, d.objsubid))
+SELECT DISTINCT CASE WHEN reader.relkind = 'v' AND reader.relpersistence <> 't' AND target.oid = it.oid
+                     THEN 'VIEW' ELSE 'DEPENDENT' END,
+       coalesce(pg_describe_object('pg_class'::regclass, reader.oid, 0),
+                pg_describe_object(d.classid, d.objid, d.objsubid))
 FROM it
 JOIN pg_type t ON t.oid = it.reltype,
 LATERAL (VALUES ('pg_class'::regclass, it.oid), ('pg_type', t.oid), ('pg_type', t.typarray))
     AS target (class, oid)
 JOIN pg_depend d ON (d.refclassid, d.refobjid) = (target.class, target.oid)
+LEFT JOIN pg_rewrite r ON d.classid = 'pg_rewrite'::regclass AND r.oid = d.objid AND r.rulename = '_RETURN'
+LEFT JOIN pg_class reader ON reader.oid = r.ev_class
 WHERE d.deptype = 'n' AND d.classid <> 'pg_constraint'::regclass
   AND NOT EXISTS (  -- what is part of the table goes with it
       SELECT FROM pg_depend own

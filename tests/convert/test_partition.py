@@ -117,7 +117,7 @@ def test_what_the_table_has_carries_over(site):
 @pytest.mark.parametrize(
     ("change", "saying"),
     [
-        ("CREATE VIEW v AS TABLE history", "view public.v"),
+        ("CREATE MATERIALIZED VIEW v AS TABLE history", "view public.v"),
         ("CREATE PUBLICATION p FOR TABLE history", "publication p"),
         ("ALTER TABLE history ADD id serial UNIQUE", "keys that include clock"),
         (

@@ -124,6 +124,7 @@ BEGIN
     IF columnar THEN
         EXECUTE format('CREATE OR REPLACE VIEW %s AS SELECT %s FROM %I.%I UNION ALL SELECT * FROM %s',
                        relation, lists.packed, {namespace}, tag || '_packed', late);
+        CALL guard_references(tag);
     END IF;
     EXECUTE format('CREATE OR REPLACE TRIGGER archiver_admit %s INSERT OR UPDATE OR DELETE ON %s'
                    ' FOR EACH ROW EXECUTE FUNCTION refuse_copy()', before, relation);

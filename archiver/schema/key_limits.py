@@ -1,0 +1,108 @@
+"""Which unique keys can be enforced partition by partition, and what that gives up."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from archiver.catalog.definition import Column, Definition, Index
+from archiver.db import Session
+from archiver.db.sql import Name, load
+from archiver.errors import ArchiverError
+from archiver.schema import obstacles
+from archiver.schema.foreign_keys import ForeignKey, referenced
+from archiver.schema.obstacles import Obstacle
+from archiver.schema.statements import naming_a_conflict
+
+# The default of a column that gets a new value in every row.
+_GENERATOR = re.compile(r"\b(nextval|gen_random_uuid|uuid_generate_v[147]\w*|uuidv[47])\(")
+
+
+def is_pinning(index: Index) -> bool:
+    """Whether, on a parent, it keeps partitions from being archived or from shedding a btree."""
+    return index.enforces or index.method == "btree"
+
+
+def lacks_time(index: Index, time: str) -> bool:
+    """Whether it is a key that no table partitioned on `time` can have as a whole."""
+    return index.is_exclusion or (index.unique and time not in index.columns)
+
+
+def is_surrogate(table: Definition, key: Index) -> bool:
+    """Whether a key is unique by the way in which its values are made, enforced or not."""
+
+    def is_made_up(column: Column) -> bool:
+        is_random_id = key.is_primary_key and len(key.columns) == 1 and column.base == "uuid"
+        return bool(column.identity or _GENERATOR.search(column.default or "") or is_random_id)
+
+    return not key.is_exclusion and any(is_made_up(table.column(name)) for name in key.columns)
+
+
+def against_partitioning(table: Definition, time: str, move_keys: bool) -> Iterator[ArchiverError]:
+    """The keys of a plain table that stand in the way; those that nothing helps come first."""
+    keys = [index for index in table.indexes if lacks_time(index, time)]
+    detail = f"A partitioned table can have only unique keys that include {time}."
+    for key in keys:
+        if not is_surrogate(table, key):
+            yield ArchiverError(
+                f"{key.name} cannot be enforced partition by partition",
+                detail=f"{detail} Its values come from the application, so a duplicate in"
+                " another period would go unnoticed.",
+                hint=f"drop it, or replace it with a key that includes {time}",
+            )
+    for key in keys:
+        if is_surrogate(table, key) and not move_keys:
+            yield ArchiverError(
+                f"the key {key.name} lacks {time}",
+                detail=detail,
+                hint="--move-keys enforces it in each partition instead; with --dry-run it says"
+                " what that gives up",
+            )
+
+
+def against_moving(session: Session, table: Name, moved: Sequence[Index]) -> list[ArchiverError]:
+    """What can be seen to need these indexes on the table itself."""
+    found: list[ArchiverError] = []
+    if any(index.enforces for index in moved):
+        found += naming_a_conflict(session, table)
+        found += obstacles.find(session, table, None, {Obstacle.NEEDS_KEY})
+    needing = session.value(load("setup/publication_needing_key", parent=table.quoted))
+    if needing and any(index.is_primary_key or index.replica_identity for index in moved):
+        found.append(
+            ArchiverError(
+                f"publication {needing} identifies its rows by the parent's key",
+                hint="set REPLICA IDENTITY FULL on the parent and its partitions first",
+            )
+        )
+    return found
+
+
+def given_up(
+    table: Name, time: str, moved: Sequence[Index], foreign_keys: Sequence[ForeignKey]
+) -> Iterator[str]:
+    """What stops working when these are on the partitions only, a sentence for each."""
+    keys = [index for index in moved if index.enforces]
+    if keys:
+        yield (
+            f"ON CONFLICT (columns) and ON CONFLICT ON CONSTRAINT stop working on {table}; a bare"
+            " ON CONFLICT DO NOTHING still works. If the application sends such upserts, keep the"
+            " keys and use a `tablespace` instead"
+        )
+    for key in keys:
+        columns = ", ".join(key.columns)
+        if lacks_time(key, time):
+            yield (
+                f"({columns}) is unique only within each partition: a value that is given by hand"
+                f" can be repeated in another period. A lookup by it without {time} reads every"
+                " partition, and so needs the archive"
+            )
+        if key.is_primary_key:
+            yield (
+                f"the catalog shows no primary key on {table}: no foreign key can refer to it,"
+                f" GROUP BY {columns} no longer covers its other columns, and an ORM that looks"
+                " the key up must be told it (in Rails, `self.primary_key`)"
+            )
+    if foreign_keys:
+        yield (
+            f"{', '.join(key.name for key in foreign_keys)} still hold for all rows, but deleting"
+            f" from {', '.join(map(str, referenced(foreign_keys)))} needs the archive once some are"
+            f" there. ALTER TABLE {table} can then neither add nor drop a foreign key"
+        )

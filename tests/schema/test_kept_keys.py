@@ -1,0 +1,177 @@
+"""Foreign keys from the table hold for its archived rows."""
+
+import random
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+
+from tests.support import devices
+from tests.support.devices import on_both, outcome
+from tests.support.refusals import assert_refused
+from tests.support.site import FEBRUARY, JANUARY, day
+
+VIOLATION = "23503"
+LATE = JANUARY + 5
+ORPHANS = "SELECT count(*) FROM history WHERE itemid NOT IN (SELECT id FROM items)"
+
+
+def archived(site, layout="rows"):
+    devices.create(site)
+    site.configure(layout=layout, premake=0)
+    site.init("--move-keys")
+    site.run("move", "2018-01")
+
+
+def test_they_act_as_on_a_twin_and_come_back(site, layout):
+    devices.create(site)
+    site.configure(layout=layout, keep_source="1 day")
+    before = site.dump("--schema=public")
+    site.init()
+    assert_refused(site, "move", "2018-01", saying="init --move-keys")
+    assert "needs the archive" in site.run("init", "--move-keys").err
+    site.run("move", "2018-01")
+
+    insert = "INSERT INTO history VALUES ({})".format
+    on_both(site, insert(f"1, {LATE}, NULL, 'nobody', NULL"))
+    on_both(site, insert(f"77, {LATE}"), VIOLATION)
+    on_both(site, insert(f"2, {LATE}, 1, 'new', 1"), VIOLATION)
+    on_both(site, insert(f"2, {LATE}, 1, 'new', 1") + "; INSERT INTO makers VALUES ('new', 1)")
+    on_both(site, "DELETE FROM makers WHERE name = 'unused'")
+    on_both(site, "DELETE FROM makers WHERE name = 'old'", VIOLATION)
+    on_both(site, "DELETE FROM makers WHERE name = 'old'; INSERT INTO makers VALUES ('old', 1)")
+    on_both(site, "DELETE FROM makers WHERE name = 'new'; DELETE FROM history WHERE maker = 'new'")
+    on_both(site, "UPDATE rooms SET id = 19 WHERE id = 9", VIOLATION)
+    on_both(site, "DELETE FROM rooms WHERE id IN (1, 9)")
+    on_both(site, "UPDATE items SET id = id + 20 WHERE id IN (3, 9); UPDATE items SET note = 'x'")
+    on_both(site, "DELETE FROM items WHERE id IN (4, 29)")
+    on_both(site, "UPDATE history SET room = room, ns = NULL WHERE itemid = 5")
+    on_both(site, "TRUNCATE items", "0A000")
+    assert "Use DELETE" in outcome(site, "public", "TRUNCATE items CASCADE")[1]
+
+    # Through renames on both sides, and a migration that has the archive make its view anew.
+    renames = """ALTER TABLE rooms RENAME {0} TO {1}; ALTER TABLE history RENAME {2} TO {3};
+                 ALTER TABLE {4} RENAME TO {5}"""
+    on_both(site, renames.format("id", '"N o"', "room", '"R m"', "items", "things"))
+    on_both(
+        site, "ALTER TABLE history ADD v varchar(3); ALTER TABLE history ALTER v TYPE varchar(5)"
+    )
+    on_both(site, 'DELETE FROM rooms WHERE "N o" = 2; DELETE FROM things WHERE id = 6')
+    change = f'UPDATE history SET "R m" = {{}} WHERE itemid = 7 AND clock < {FEBRUARY}'
+    if layout == "rows":
+        on_both(site, change.format(77), VIOLATION)
+        on_both(site, change.format(8))
+    else:
+        assert "cannot change its foreign key" in outcome(site, "public", change.format(77))[1]
+    on_both(site, renames.format('"N o"', "id", '"R m"', "room", "things", "items"))
+    on_both(site, "ALTER TABLE history DROP v")
+
+    site.run("compact", "2018-01", "--layout", "columnar" if layout == "rows" else "rows")
+    on_both(site, "DELETE FROM items WHERE id = 7")
+    on_both(site, insert(f"7, {LATE}"), VIOLATION)
+    site.run("verify")
+    site.primary.run("pg_dump", site.primary.dsn(site.database, "app"))
+    admins = ["--primary-admin", site.primary.dsn(), "--archive-admin", site.archive.dsn()]
+    site.run("uninstall", *admins)
+    assert site.dump("--schema=public") == before
+    on_both(site, "DELETE FROM items WHERE id = 8")
+
+
+def test_offline_in_the_trash_and_on_new_partitions(site):
+    archived(site)
+    site.run("offline")
+    assert "is offline" in outcome(site, "public", "DELETE FROM items WHERE id = 9")[1]
+    assert outcome(site, "public", f"INSERT INTO history VALUES (77, {LATE})")[0] == VIOLATION
+    site.sql(f"INSERT INTO history VALUES (1, {LATE}); INSERT INTO twin.history VALUES (1, {LATE})")
+    site.run("online")
+    on_both(site, "DELETE FROM items WHERE id = 1")
+
+    site.sql(
+        "CREATE TABLE theirs PARTITION OF history FOR VALUES FROM (1598918400) TO (1601510400)"
+    )
+    site.configure(drop_after="1 month")
+    site.night(day("2018-03-03"))
+    for clock in (1520000000, 1600000000):
+        assert outcome(site, "public", f"INSERT INTO history VALUES (77, {clock})")[0] == VIOLATION
+    site.sql("DELETE FROM items WHERE id = 9")
+    assert_refused(site, "undrop", "2018-01", saying="begin with (9)")
+    site.sql("INSERT INTO items VALUES (9)")
+    site.run("undrop", "2018-01")
+    on_both(site, "DELETE FROM items WHERE id = 9")
+
+    site.sql("CALL archiver.drop_foreign_key('history', 'to_rooms')", user="tool")
+    site.sql("ALTER TABLE twin.history DROP CONSTRAINT to_rooms")
+    on_both(site, f"DROP TABLE rooms; INSERT INTO history VALUES (2, {LATE}, 77)")
+    on_both(site, f"ALTER TABLE history DROP maker; INSERT INTO history VALUES (3, {LATE})")
+    site.run("restore", "2018-01")
+    keys = "SELECT conname, convalidated FROM pg_constraint WHERE conrelid = 'history_y2018m01'::regclass"
+    assert site.sql(keys + " AND contype = 'f'") == [("to_items", True)]
+    assert site.sql("SELECT tgname FROM pg_trigger WHERE tgname ~ '^archiver_key'") == []
+
+
+def test_a_key_that_only_one_partition_has_and_a_delete_during_its_move(site, network):
+    site.history()
+    site.sql("""CREATE TABLE items AS SELECT DISTINCT itemid AS id FROM history;
+        ALTER TABLE items ADD PRIMARY KEY (id);
+        ALTER TABLE history_y2018m01 ADD FOREIGN KEY (itemid) REFERENCES items ON DELETE CASCADE""")
+    before = site.dump("--schema=public")
+    site.init()
+    for command, item in (("move", 10001), ("restore", 10002)):
+        network.at(b"DISCARD TEMP", do=lambda: site.sql(f"DELETE FROM items WHERE id = {item}"))  # noqa: B023
+        assert "caught up" in site.run(command, "2018-01").out
+        assert site.value(f"{ORPHANS} AND clock < {FEBRUARY}") == 0
+        site.sql(f"INSERT INTO history VALUES (77, {FEBRUARY}, 0, 0)")
+    assert site.dump("--schema=public") == before
+    assert site.admin("TABLE archiver.foreign_keys") == []
+
+
+@pytest.mark.parametrize("isolation", ["READ COMMITTED", "REPEATABLE READ"])
+def test_a_delete_that_could_not_see_a_late_row_fails(site, isolation):
+    devices.create(site)
+    site.init("--move-keys")
+    deleter = site.connect()
+    if isolation == "REPEATABLE READ":
+        deleter.execute(f"BEGIN ISOLATION LEVEL {isolation}; SELECT 1")
+    site.run("move", "2018-01")
+    if isolation == "REPEATABLE READ":  # nor could it see that the partition has moved
+        with pytest.raises(psycopg.errors.SerializationFailure):
+            deleter.execute("DELETE FROM items WHERE id = 9")
+        deleter.execute("ROLLBACK")
+    deleter.execute(f"BEGIN ISOLATION LEVEL {isolation}; SELECT count(*) FROM history")
+    site.sql(f"INSERT INTO history VALUES (9, {LATE})")
+    namespace = site.value("SELECT namespace FROM archiver.installation", "tool")
+    site.on_archive(f"CALL {namespace}.prune_referrers()")
+    deleter.execute("DELETE FROM items WHERE id = 8")
+    with pytest.raises(psycopg.errors.SerializationFailure):
+        deleter.execute("DELETE FROM items WHERE id = 9")
+    deleter.execute("ROLLBACK; DELETE FROM items WHERE id = 9")
+    assert site.value(ORPHANS) == 0
+
+
+def test_late_inserts_racing_deletes_leave_no_orphan(site, layout):
+    archived(site, layout)
+    items = range(100, 140)
+    site.sql(f"INSERT INTO items SELECT generate_series({items[0]}, {items[-1]})")
+    start = threading.Barrier(3)
+
+    def race(seed, statement):
+        rng, connection, seen = random.Random(seed), site.connect(), Counter()
+        for item in items:
+            start.wait(30)
+            pause = f"SELECT pg_sleep({rng.random() / 100})"
+            read = rng.choice(["", "SELECT FROM history_y2018m01 LIMIT 1;"])
+            try:
+                connection.execute(f"{read} {pause}; {statement.format(item)}; {pause}")
+                seen["done"] += 1
+            except (psycopg.errors.ForeignKeyViolation, psycopg.errors.SerializationFailure):
+                seen["refused"] += 1
+        return seen
+
+    inserts = [f"INSERT INTO history VALUES ({{}}, {LATE + n})" for n in range(2)]
+    with ThreadPoolExecutor(3) as pool:
+        *inserted, deleted = pool.map(race, range(3), [*inserts, "DELETE FROM items WHERE id = {}"])
+    assert deleted["done"]
+    assert sum(inserted, Counter()).keys() == {"done", "refused"}
+    assert site.value(ORPHANS) == 0
