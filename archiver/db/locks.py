@@ -161,8 +161,9 @@ def _try(
         f"other sessions kept {relations[0]} locked",
         hint="try again when it is quieter, or raise lock_patience",
     )
-    with session.transaction():
-        try:
+    committing = None
+    try:
+        with session.transaction():
             if lockable:
                 # This blocks no reader or writer, and lasts long enough to oust autovacuum.
                 session.execute(load("locks/oust_autovacuum", tables=tables))
@@ -175,22 +176,32 @@ def _try(
                 hint="try again when it is quieter, or raise lock_budget",
             )
             result = work(session)
-            # Find out now if the server has ended an overdue session: after COMMIT we could not
-            # tell whether the work stands.
-            session.execute(
-                "SET LOCAL statement_timeout = 0;"
-                " SET LOCAL idle_in_transaction_session_timeout = '1s'"
+            committing = session.value(
+                "SET LOCAL statement_timeout = 0; SELECT pg_current_xact_id()::text"
             )
-            return result
-        except DatabaseError as error:
-            overdue = session.deadline is not None and time.monotonic() > session.deadline
-            if error.is_a(errors.IdleInTransactionSessionTimeout) or (session.broken and overdue):
-                session.close()
-            elif not error.is_a(*_TRY_AGAIN) or session.interrupted:
+        return result
+    except DatabaseError as error:
+        overdue = session.deadline is not None and time.monotonic() > session.deadline
+        session.deadline = None
+        if error.is_a(errors.IdleInTransactionSessionTimeout) or (session.broken and overdue):
+            session.close()
+            if committing and not _has_aborted(session, committing):
                 raise
-            raise busy from error
-        finally:
-            session.deadline = None
+        elif not error.is_a(*_TRY_AGAIN) or session.interrupted:
+            raise
+        raise busy from error
+    finally:
+        session.deadline = None
+
+
+def _has_aborted(session: Session, transaction: str) -> bool:
+    """Whether the server ended a session before its COMMIT, so that the work can be done again."""
+    for _ in range(50):
+        status = session.value(sql("SELECT pg_xact_status({})", transaction))
+        if status != "in progress":
+            break
+        time.sleep(0.02)
+    return bool(status == "aborted")
 
 
 def refuse_holders(

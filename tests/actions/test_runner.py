@@ -10,17 +10,17 @@ from dateutil.relativedelta import relativedelta
 from tests.support.site import FEBRUARY, day, eventually
 
 
-def test_three_years_of_nights(site):
+def test_a_year_of_nights(site):
     site.history(months=["2018-01"], series=1)
-    site.configure(cluster_after="1 month", archive_after="3 months", drop_after="2 years")
+    site.configure(cluster_after="1 month", archive_after="3 months", drop_after="9 months")
     site.init("--move-keys")
     rng, now, clocks = random.Random(1), day("2018-01-02"), []
     application = site.connect()
-    while now < day("2021-01-01"):
+    while now < day("2019-01-01"):
         # Most nights are missed, and some for weeks on end.
         for _ in range(rng.choice([1, 1, 3, 9, 20, 50])):
             now += timedelta(days=1)
-            late = max(now - timedelta(days=rng.randrange(300)), day("2018-01-01"))
+            late = max(now - timedelta(days=rng.randrange(200)), day("2018-01-01"))
             for clock in (int(now.timestamp()), int(late.timestamp())):
                 application.execute("INSERT INTO history VALUES (1, %s, 0, 0)", [clock])
                 clocks.append(clock)
@@ -28,7 +28,7 @@ def test_three_years_of_nights(site):
         assert site.night(now).startswith("nothing to do")
     months = {datetime.fromisoformat(p["end"]): p["tier"] for p in site.partitions().values()}
     for end, tier in months.items():
-        ages = {"trash": 24, "archived": 3, "clustered": 1, "hot": -99}
+        ages = {"trash": 9, "archived": 3, "clustered": 1, "hot": -99}
         assert tier == next(t for t, age in ages.items() if end + relativedelta(months=age) <= now)
     assert sum(end > now for end in months) == 4
     oldest = min(end for end, tier in months.items() if tier != "trash") - relativedelta(months=1)

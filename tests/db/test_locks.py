@@ -40,7 +40,8 @@ def test_a_long_reader_makes_us_give_up_and_never_the_application(site):
     assert site.leftovers() == []
 
 
-def test_a_stalled_tool_loses_its_locks(site, network):
+@pytest.mark.parametrize("then", [[], [b"pg_current_xact_id"]], ids=["in a swap", "at its end"])
+def test_a_stalled_tool_loses_its_locks(site, network, then):
     site.history()
     site.init()
     application = site.connect()
@@ -51,7 +52,7 @@ def test_a_stalled_tool_loses_its_locks(site, network):
         application.execute(f"INSERT INTO history VALUES (1, {JANUARY}, 1, 1)")
         process.send_signal(signal.SIGCONT)
 
-    network.at(*PHASES["swap"], do=stall, deliver=True)
+    network.at(*PHASES["swap"], *then, do=stall, deliver=True)
     process = site.spawn("move", "2018-01")
     assert process.wait(60) == 0, process.stdout.read()
     assert site.value("SELECT count(*) FROM history_y2018m01 WHERE itemid = 1") == 1

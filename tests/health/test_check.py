@@ -35,7 +35,7 @@ def healthy(site):
         ),
         ("UPDATE archiver.runs SET finished_at = now() - interval '3 days'", 1, "3.0 days ago"),
         (f"DROP FOREIGN TABLE {partition(-4)}", 1, "orphan on archive cold"),
-        ("ALTER TABLE history ADD note text", 2, "schema drift"),
+        ("ALTER TABLE history ALTER ns TYPE bigint", 2, "schema drift"),
         (
             f"ALTER TABLE {partition(1)} DROP CONSTRAINT {partition(1)}_pkey",
             1,

@@ -71,25 +71,22 @@ def keys_and_indexes(site):
     )
 
 
-# The exit code of each command that may be the first to meet the installation, and what it says.
+# The exit code of each command that only reads, and what it says before the first `run`.
 FIRST_ANSWERS = {
-    "run": (0, f"public.unswapped {FIRST}"),
     "status": (0, "MISSING"),
     "check": (2, "MISSING"),
     "verify": (1, f"verified public.swapped {FIRST}"),
 }
 
 
-@pytest.mark.parametrize("first_commands", [["run"], ["status", "check", "verify"]], ids="-".join)
-def test_the_present_code_takes_over(site, network, release_folder, first_commands):
+def test_the_present_code_takes_over(site, network, release_folder):
     format_1.create_tables(site)
     original = keys_and_indexes(site)
     format_1.install(format_1.Release(release_folder, site, network))
     assert_like_shadows(site, VISIBLE_AT_FIRST)
 
     # From here on there is only the configured login, as on a cron line.
-    for command in first_commands:
-        code, saying = FIRST_ANSWERS[command]
+    for command, (code, saying) in FIRST_ANSWERS.items():
         assert saying in site.run(command, code=code).out
         assert_like_shadows(site, VISIBLE_AT_FIRST)
     assert old_months(site) == {
@@ -103,7 +100,7 @@ def test_the_present_code_takes_over(site, network, release_folder, first_comman
     for table in ("history", "kept", "unswapped", "swapped"):
         write_late(site, table, series=4)
         assert_constraints_hold(site, table)
-    site.run("run")
+    assert f"public.unswapped {FIRST}" in site.run("run").out
     assert site.value("SELECT count(*) FROM pg_foreign_server") == 1
     verified = site.run("verify", code=1)
     assert verified.out.count("rows intact") == 6
@@ -165,7 +162,7 @@ def test_an_upgrade_forgets_values_and_keeps_up_with_migrations(site, network, r
             site.sql(f"ALTER TABLE {table} {change}")
 
     migrate("RENAME value TO old", "ADD note text", "ADD n int DEFAULT 3", "ADD CHECK (ns >= 0)")
-    site.run("status")
+    site.run("run")  # the cron line is the first to meet it
     server, database = site.archives["cold"]
     assert "123456.5" not in server.run("pg_dump", server.dsn(database))
     site.run("sync")

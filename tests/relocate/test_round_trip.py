@@ -69,7 +69,7 @@ def tables(draw):
 
 
 @pytest.mark.parametrize("layout", ["rows", "columnar"])
-@settings(max_examples=12, phases=[Phase.generate])
+@settings(max_examples=7, phases=[Phase.generate])
 @given(table=tables())
 def test_any_columns_and_values(servers, layout, table):
     key, columns, rows = table

@@ -10,6 +10,7 @@ from tests.support.proxy import PHASES
 from tests.support.site import day
 
 FAULTS = ("kill", "crash primary", "crash archive", "cut")
+LAYOUTS_AND_KEYS = [("rows", False), ("columnar", True), ("rows", True), ("columnar", False)]
 CONVERSION_PHASES = {
     "begin": [b'INSERT INTO "archiver"."conversions"'],
     "copy": [b"ctid >="],
@@ -88,7 +89,7 @@ def survive(site, network, application, command, markers, fault, rng):
 
 def test_faults_lose_nothing(site, network, round_number):
     rng = random.Random(round_number)
-    layout, key = ("rows", "columnar")[round_number % 2], round_number % 4 > 1
+    layout, key = LAYOUTS_AND_KEYS[round_number % 4]
     site.history(key=key)
     site.sql("""ALTER TABLE history RENAME TO model; CREATE TABLE history (LIKE model INCLUDING ALL);
                  INSERT INTO history TABLE model; DROP TABLE model""")
@@ -112,7 +113,7 @@ def test_faults_lose_nothing(site, network, round_number):
 
 def test_faults_in_outages_the_trash_and_uninstall_lose_nothing(site, network, round_number):
     rng = random.Random(round_number)
-    layout, key = ("rows", "columnar")[round_number % 2], round_number % 4 > 1
+    layout, key = LAYOUTS_AND_KEYS[(round_number + 2) % 4]
     site.history(months=("2017-12", "2018-01", "2018-02"), key=key)
     site.sql("CREATE TABLE history_default PARTITION OF history DEFAULT")
     site.configure(layout=layout, premake=0)
