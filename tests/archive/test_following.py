@@ -261,6 +261,7 @@ def test_a_role_reaches_only_its_own_tables(site):
         CREATE TABLE own_1 PARTITION OF own FOR VALUES FROM ({JANUARY}) TO ({FEBRUARY})""")
     site.configure("own")
     site.init()
+    site.stack.callback(site.admin, "REVOKE visitor FROM tool")  # roles outlive the database
     site.run("move", "2018-01", "--table", "own")
     visitor.execute("ALTER TABLE own ADD n int")
     theirs = site.stored().split(".")[1]
