@@ -74,6 +74,24 @@ def parse_zone(text: str) -> ZoneInfo:
     raise ValueError(f'{text!r} is not a time zone; name one like "Europe/Helsinki"')
 
 
+def parse_place(text: str) -> str:
+    """A PLACE for Parquet files: an absolute path, or s3://BUCKET/PATH."""
+    if re.fullmatch(r"(?i)s3://[\w.-]+(/[^?#@]*)?", text.strip()):
+        return "s3://" + "/".join(filter(None, text.strip()[5:].split("/")))
+    if not text.strip() or re.match(r"\s*\w+:/", text):  # not quoted, since it may hold a key
+        raise ValueError(
+            "expected a folder or s3://BUCKET/PATH; credentials go in the AWS variables"
+        )
+    return os.path.abspath(os.path.expanduser(text))  # noqa: PTH100, PTH111 (links stay links)
+
+
+def _fixed_place(text: str) -> str:
+    place = parse_place(text)
+    if not place.startswith("s3://") and not text.startswith("/"):
+        raise ValueError("write the folder's whole path, so that every run finds the same one")
+    return place
+
+
 def _text(parse: Callable[[str], object]) -> BeforeValidator:
     def validate(value: object) -> object:
         if not isinstance(value, str):
@@ -137,6 +155,7 @@ class TableConfig(Section):
     cluster_after: Age = None
     archive_after: Age = None
     drop_after: Age = None
+    export_to: Annotated[str | None, _text(_fixed_place)] = None
     archive: str | None = None
     layout: Word[LayoutName | None] = None
     cluster: Word[Literal["auto", "always"]] = "auto"

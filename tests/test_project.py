@@ -22,6 +22,7 @@ LAYERS = [
     "setup",
     "actions",
     "health",
+    "export",
     "convert",
     "trash",
     "carve",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from archiver.actions.base import Action, Night
+from archiver.actions.export import before_drop, before_purge
 from archiver.actions.outage import BringOnline
 from archiver.archive import parking
 from archiver.archive.inventory import drop_archived
@@ -39,7 +40,11 @@ class Drop(Action):
         if self.archived:
             installation.open_archive(context, self.archived.archive)
 
+    def preview(self, context: Context, table: Table) -> list[str]:
+        return before_drop(context, table, self.span, dry_run=True)
+
     def execute(self, context: Context, table: Table) -> str:
+        notes = before_drop(context, table, self.span)
         primary, partition = context.primary, table.at(self.span)
         until = context.now + timedelta(seconds=table.config.keep_trash)
         if archived := partition.archived:
@@ -50,7 +55,8 @@ class Drop(Action):
         with giving_back(context, table, self.span) as (others, cover):
             locked = exchange.locked_with(table, partition.name, *others)
             run_with_locks(context, f"dropping {self.label}", locked, *statements, *cover)
-        return f"`archiver undrop` can put it back until {until:%Y-%m-%d %H:%M} UTC"
+        notes.append(f"`archiver undrop` can put it back until {until:%Y-%m-%d %H:%M} UTC")
+        return "; ".join(notes)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,13 +96,17 @@ class Purge(OnTrash):
     def check(self, context: Context, table: Table) -> None:
         clocks.require_agreement(context)
 
+    def preview(self, context: Context, table: Table) -> list[str]:
+        return before_purge(context, table, self.trashed, dry_run=True)
+
     def execute(self, context: Context, table: Table) -> str:
+        notes = before_purge(context, table, self.trashed)
         if isinstance(self.trashed, TrashedTable):
             local.purge(context, self.trashed)
         else:
             drop_archived(context, self.trashed.location(installation.namespace(context)))
             context.primary.execute(store.COPIES.delete(id=self.trashed.id))
-        return ""
+        return "; ".join(notes)
 
 
 class Undrop(OnTrash):

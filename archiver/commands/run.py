@@ -3,6 +3,7 @@
 import time
 from contextlib import ExitStack, suppress
 
+from archiver.actions.export import exports_due
 from archiver.actions.planner import plan
 from archiver.actions.runner import Runner
 from archiver.archive import dead_link, verify
@@ -40,6 +41,10 @@ def run(
         runner.fail(*overview.errors, *overview.closed.values())
         runner.closed.update(overview.closed)
         planned = plan(context.config, overview.tables, context.now)
+        for state in overview.tables:
+            with runner.surviving():
+                planned += list(exports_due(context, state, planned))
+        planned.sort(key=lambda action: action.rank)
         if not dry_run:
             for state in overview.tables:
                 with runner.surviving():

@@ -2,7 +2,7 @@
 
 import select
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import psycopg
 from psycopg.copy import LibpqWriter
@@ -26,11 +26,22 @@ def pipe(
 ) -> int:
     """COPY from `query` into `table (columns)`. Returns the number of rows."""
     form = raw("binary" if binary else "text")
+    blocks = copy_out(source, sql("COPY ({}) TO STDOUT (FORMAT {})", query, form))
     statement = sql("COPY {} FROM STDIN (FORMAT {}, FREEZE {})", into, form, freeze)
+    return copy_in(target, statement, blocks, on_block)
+
+
+def copy_in(
+    target: Session,
+    statement: Sql,
+    blocks: Iterable[psycopg.abc.Buffer],
+    on_block: Callable[[int], None] = lambda size: None,
+) -> int:
+    """Feed a COPY FROM STDIN. Returns the number of rows."""
     with target.translating():
         cursor = target.connection.cursor()
         with cursor.copy(statement, writer=_FlushingWriter(cursor, target)) as copy:
-            for block in _blocks(source, sql("COPY ({}) TO STDOUT (FORMAT {})", query, form)):
+            for block in blocks:
                 copy.write(block)
                 on_block(len(block))
         return cursor.rowcount
@@ -50,8 +61,8 @@ class _FlushingWriter(LibpqWriter):
             _wait(self._session, select.POLLOUT)
 
 
-def _blocks(source: Session, statement: Sql) -> Iterator[bytearray]:
-    """The COPY stream in large blocks. psycopg's own iterator costs twice as much a row."""
+def copy_out(source: Session, statement: Sql) -> Iterator[bytearray]:
+    """A COPY TO STDOUT in large blocks of whole rows. psycopg's iterator costs twice as much."""
     with source.translating():
         connection = source.connection
         pgconn = connection.pgconn

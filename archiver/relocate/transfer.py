@@ -14,6 +14,7 @@ from archiver.db.locks import giving_way
 from archiver.db.pipe import Throttle, pipe
 from archiver.db.sql import Sql, idents, load, sql
 from archiver.errors import DamageError
+from archiver.journal import lineage
 from archiver.relocate.job import Job
 
 # Below this, a checkpoint costs the archive more than it can show.
@@ -93,6 +94,8 @@ def _load(context: Context, job: Job, reader: Session, writer: Session) -> int:
 
         writer.execute(creation_lock(job.id))
         layout.create(writer)
+        if job.target.server is PRIMARY:
+            writer.execute(lineage.continues(layout.relation, job.last_local.definition.oid))
         into = sql("{} ({})", layout.bulk, idents(layout.loaded_columns))
         query = layout.export(job.source.projection.rows(), sort=sort)
         pipe(

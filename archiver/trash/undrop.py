@@ -23,7 +23,7 @@ from archiver.db import PRIMARY, Context, Purpose, Session
 from archiver.db.locks import giving_way, run_with_locks
 from archiver.db.sql import Name, Sql, ident, idents, load, raw, sql
 from archiver.errors import ArchiverError, DamageError, DisturbedError
-from archiver.journal import installation, store
+from archiver.journal import installation, lineage, store
 from archiver.journal.log import Log
 from archiver.journal.records import (
     ArchivedTable,
@@ -147,6 +147,7 @@ def from_local(context: Context, table: Table, trashed: TrashedTable) -> str:
 
     with attempts.undone_on_failure(context, table, attempt):
         _load(context, layout, local.rows_now(writer, table, trashed), id_)
+        writer.execute(lineage.continues(staged, saved.definition.oid))
         table = _with_partition(context, table, span)
         late = describe(writer, table.at(span).name)
         trigger = capture.start(context, log, PRIMARY, late.name)
@@ -155,7 +156,7 @@ def from_local(context: Context, table: Table, trashed: TrashedTable) -> str:
             capture.log_existing_rows(reader, log, late.name)
         reading = Projection(late, layout.columns)
         replay = Replay(log, writer, reading, writer, layout, skip_duplicates=True)
-        _add_foreign_keys(context, table.name, staged, trashed.bound)
+        add_foreign_keys(context, table.name, staged, trashed.bound)
         exchange.spare_default(context, table, trashed.bound)
         statements = [
             ddl.detach(table.name, late.name),
@@ -204,7 +205,7 @@ def _load(context: Context, layout: Local, rows: Sql, attempt: str) -> None:
     writer.execute(sql("ANALYZE {}", target))
 
 
-def _add_foreign_keys(context: Context, parent: Name, staged: Name, bound: str) -> None:
+def add_foreign_keys(context: Context, parent: Name, staged: Name, bound: str) -> None:
     """Validate them now, or ATTACH would under the lock."""
     reader = context.session(PRIMARY, Purpose.READER)
     inherited = reader.rows(load("trash/foreign_keys", parent=parent.quoted))
