@@ -11,7 +11,7 @@ from archiver.db.sql import Name, Sql, ident, load, raw, sql
 from archiver.journal import store
 from archiver.journal.log import Log
 from archiver.journal.records import MovedKeys
-from archiver.schema import ddl, exchange, kept_keys
+from archiver.schema import ddl, exchange, foreign_keys, kept_keys
 from archiver.schema.exchange import staged_name
 from archiver.tables.observe import bounds_of_children, column_names
 
@@ -23,7 +23,8 @@ def statements(session: Session, plan: Plan, conversion: str, kept: Name) -> Ite
     if plan.foreign_keys:
         # The copy lags, so it could have none until now. A parent cannot have them NOT VALID.
         yield kept_keys.keep(parent, name)
-        yield from (kept_keys.give_real(parent, p) for p in bounds_of_children(session, parent))
+        for partition in bounds_of_children(session, parent):
+            yield from foreign_keys.add_unchecked(plan.foreign_keys, partition)
     yield from exchange.retire(source, kept, conversion)
     yield from ddl.rename(parent, name)
     for n, index in enumerate(plan.parent_indexes):

@@ -60,10 +60,15 @@ def refusals(session: Session, keys: Sequence[ForeignKey]) -> Iterator[ArchiverE
             )
 
 
+def add_unchecked(keys: Sequence[ForeignKey], table: Name) -> Iterator[Sql]:
+    """Add the keys as NOT VALID, which takes no scan."""
+    unchecked = (Check(key.name, f"{key.text} NOT VALID", comment=key.comment) for key in keys)
+    return ddl.add_checks(table, unchecked)
+
+
 def carry(keys: Sequence[ForeignKey], source: Name, copy: Name) -> Iterator[Sql]:
     """In the swap: move the keys from the detached source to its identical copy."""
-    unchecked = (Check(key.name, f"{key.text} NOT VALID", comment=key.comment) for key in keys)
-    yield from ddl.add_checks(copy, unchecked)
+    yield from add_unchecked(keys, copy)
     if any(key.valid for key in keys):
         yield sql("CALL archiver.carry_validity({}, {})", source.quoted, copy.quoted)
     for key in keys:  # or the retired rows would go on holding the referenced ones

@@ -11,6 +11,7 @@ def test_new_partitions_are_like_their_parent_and_siblings(site):
     site.sql("""ALTER TABLE history REPLICA IDENTITY FULL; GRANT SELECT ON history TO visitor;
         CREATE PUBLICATION p FOR TABLE history; CREATE INDEX ON history_y2018m02 (ns);
         ALTER TABLE history_y2018m02 SET (fillfactor = 80)""")
+    site.configure(allow_published=True)
     site.init("--move-keys")
     site.sql("ALTER TABLE history RENAME ns TO nanos")
     site.night(day("2018-02-10"))

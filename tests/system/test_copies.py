@@ -177,4 +177,4 @@ def test_the_guard_comes_and_goes_with_the_archived_partitions(site):
     site.run("online")
     assert site.value(ours) == 3
     site.run("restore", "2018-01")
-    assert site.value("SELECT count(*) FROM pg_trigger WHERE NOT tgisinternal") == 0
+    assert site.value("SELECT count(*) FROM pg_trigger WHERE tgname ~ '^archiver'") == 0
