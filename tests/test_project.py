@@ -20,6 +20,7 @@ LAYERS = [
     "sandbox",
     "commands",
     "setup",
+    "inspection",
     "actions",
     "health",
     "export",

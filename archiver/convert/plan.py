@@ -1,5 +1,6 @@
 """What a conversion is to do, and what stands in its way."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 from archiver.catalog.definition import Definition, Index, describe
@@ -65,6 +66,28 @@ def refusal_of_nulls(table: Definition, column: str) -> str:
     return "" if table.column(column).not_null else notice
 
 
+def refusals(
+    session: Session,
+    source: Definition,
+    column: str,
+    move_keys: bool,
+    ignoring: Collection[Obstacle] = (),
+) -> Iterator[ArchiverError]:
+    """What in the table itself, or in its statements, keeps it from being partitioned."""
+    yield from obstacles.find(session, source.name, None, OBSTACLES.difference(ignoring))
+    yield from statements.changing_by_ctid(session, source.name)
+    yield from key_limits.against_partitioning(source, column, move_keys)
+    yield from key_limits.against_moving(session, source.name, _moved(source, move_keys))
+    if source.unlogged:
+        yield ArchiverError("it is unlogged", hint="use ALTER TABLE ... SET LOGGED")
+    if source.column(column).generated:
+        yield ArchiverError(f"{column} is generated", hint="choose a plain column")
+
+
+def _moved(source: Definition, move_keys: bool) -> tuple[Index, ...]:
+    return tuple(index for index in source.indexes if move_keys and key_limits.is_pinning(index))
+
+
 def examine(context: Context, found: ConfiguredTable, column: str, move_keys: bool = False) -> Plan:
     """The plan for partitioning a table on a column, or the refusal. A dry run stops here."""
     source, config = describe(context.primary, found.name), found.config
@@ -74,20 +97,12 @@ def examine(context: Context, found: ConfiguredTable, column: str, move_keys: bo
             hint="its columns are " + ", ".join(source.names),
         )
     key = partition_key(source, column, config)
-    in_the_way = obstacles.find(context.primary, found.name, None, OBSTACLES)
-    in_the_way += statements.changing_by_ctid(context.primary, found.name)
-    in_the_way += key_limits.against_partitioning(source, column, move_keys)
-    moved = tuple(index for index in source.indexes if move_keys and key_limits.is_pinning(index))
-    in_the_way += key_limits.against_moving(context.primary, found.name, moved)
+    in_the_way = list(refusals(context.primary, source, column, move_keys))
     on_it = views.read(context.primary, found.name)
     from_it = foreign_keys.read(context.primary, found.name)
     in_the_way += views.refusals(on_it)
     # Their validity is established afresh, and not carried.
     in_the_way += foreign_keys.refusals(context.primary, [replace(k, valid=False) for k in from_it])
-    if source.unlogged:
-        in_the_way.append(ArchiverError("it is unlogged", hint="use ALTER TABLE ... SET LOGGED"))
-    if source.column(column).generated:
-        in_the_way.append(ArchiverError(f"{column} is generated", hint="choose a plain column"))
     obstacles.refuse(f"partition {found.name}", in_the_way)
     some = sql("(SELECT * FROM {} LIMIT 1000) AS some_rows", found.name)
     spans = [span for span, _ in occupied(context.primary, some, key)]
@@ -97,4 +112,4 @@ def examine(context: Context, found: ConfiguredTable, column: str, move_keys: bo
             hint="set epoch, or --epoch, to the unit that the column counts in",
         )
     calendar = Calendar.infer(key, [], config.timezone, config.interval, "UTC")
-    return Plan(found, source, calendar, on_it, from_it, moved)
+    return Plan(found, source, calendar, on_it, from_it, _moved(source, move_keys))

@@ -4,7 +4,8 @@ from collections.abc import Collection
 
 from archiver.catalog.definition import Definition
 from archiver.config import TableConfig
-from archiver.db import Context
+from archiver.db import Context, ServerId, Session
+from archiver.errors import ArchiverError
 from archiver.periods import Calendar
 from archiver.relocate.job import Request
 from archiver.relocate.preflight import obstacle_kinds, preflight
@@ -51,6 +52,23 @@ def require_archivable_once_partitioned(
     names = column_names(context.primary, source.name)
     table = Table(found, source, calendar, (partition,), column_names=names)
     _rehearse(context, table, partition, _CARRIED)
+
+
+def obstacles_left(
+    session: Session,
+    table: Table,
+    partition: Partition,
+    to: ServerId,
+    ignoring: Collection[Obstacle] = (),
+) -> list[ArchiverError]:
+    """Those that a relocation would meet once the table is partitioned and its keys are moved.
+
+    It reads only the primary's catalog. A plain table is its own partition.
+    """
+    is_plain = partition.name == table.name
+    kinds = obstacle_kinds(table, Request("", partition.span, to)).difference(ignoring)
+    kinds -= _CARRIED if is_plain else _MOVED
+    return obstacles.find(session, partition.name, None if is_plain else table.name, kinds)
 
 
 def _request(context: Context, table: Table, partition: Partition) -> Request | None:

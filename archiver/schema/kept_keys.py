@@ -84,8 +84,11 @@ def release(key: KeptKey) -> Sql:
     return sql("DELETE FROM archiver.key_holders WHERE (key, bound) = ({}, {})", key.id, OF_PARENT)
 
 
-def refusals(session: Session, table: Name) -> Iterator[ArchiverError]:
-    """Why the keys from a local table could not be enforced once its rows are archived."""
+def refusals(session: Session, table: Name, *, of_our_role: bool = True) -> Iterator[ArchiverError]:
+    """Why the keys from a local table could not be enforced once its rows are archived.
+
+    Without `of_our_role`, only the reasons that no grant would remove.
+    """
     or_stay = "; or compress the table in a `tablespace`, where the key stays as it is"
     for key in session.rows(load("schema/kept_key_obstacles", table=table.quoted)):
         what = f"the foreign key {key.name} refers to {key.referenced}"
@@ -95,14 +98,14 @@ def refusals(session: Session, table: Name) -> Iterator[ArchiverError]:
                 detail="Our triggers would not see every delete there.",
                 hint="drop the constraint" + or_stay,
             )
-        elif key.is_foreign:
+        elif key.is_foreign and of_our_role:
             yield ArchiverError(
                 f"{what}, whose owner our role cannot act as",
                 detail="That table needs triggers of ours, to reach the archived rows.",
                 hint=f"GRANT {key.owner} TO the role in the primary's dsn;"
                 " `archiver init --primary-admin DSN` does that",
             )
-        elif key.hides_rows:
+        elif key.hides_rows and of_our_role:
             yield ArchiverError(
                 f"{what}, which forces row security on our role",
                 hint="ALTER ROLE ... BYPASSRLS for the role in the primary's dsn",

@@ -16,9 +16,9 @@ _COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.DOTALL)
 
 def changing_by_ctid(session: Session, table: Name) -> Iterator[ArchiverError]:
     """Those that change rows by ctid alone, which in a partitioned table names one in each."""
-    change = rf"\b(delete\s+from|update)\s+{_mention(table)}"
-    texts = [*_stored(session, table, "ctid"), *_seen(session, "ctid")]
-    for place in _places(texts, rf"(?!.*\btableoid\b).*{change}.*\bwhere\b.*\bctid\b"):
+    change = rf"\b(delete\s+from|update)\s+{mention(table)}"
+    texts = [*stored(session, table, "ctid"), *seen(session, "ctid")]
+    for place in places(texts, rf"(?!.*\btableoid\b).*{change}.*\bwhere\b.*\bctid\b"):
         yield ArchiverError(
             f"{place} changes its rows by ctid, and would then hit a row in every partition",
             hint="compare (tableoid, ctid) instead; pg_stat_statements_reset() forgets old queries",
@@ -27,9 +27,9 @@ def changing_by_ctid(session: Session, table: Name) -> Iterator[ArchiverError]:
 
 def naming_a_conflict(session: Session, table: Name) -> Iterator[ArchiverError]:
     """Those with an ON CONFLICT that needs the key to be on the parent."""
-    pattern = rf".*\binsert\s+into\s+{_mention(table)}.*\bon\s+conflict\s*(\(|on\s)"
-    texts = [*_stored(session, table, "conflict"), *_seen(session, "conflict")]
-    for place in _places(texts, pattern):
+    pattern = rf".*\binsert\s+into\s+{mention(table)}.*\bon\s+conflict\s*(\(|on\s)"
+    texts = [*stored(session, table, "conflict"), *seen(session, "conflict")]
+    for place in places(texts, pattern):
         yield ArchiverError(
             f"{place} names a key in ON CONFLICT, and would fail without it",
             hint="keep the keys, and compress the table in a `tablespace`; or use ON CONFLICT DO"
@@ -39,19 +39,20 @@ def naming_a_conflict(session: Session, table: Name) -> Iterator[ArchiverError]:
 
 def sampling(session: Session, table: Name) -> Iterator[ArchiverError]:
     """Those that take a sample, which of a foreign partition is every row."""
-    pattern = rf".*{_mention(table)}(\s+as)?(\s+\S+)?\s+tablesample\b"
-    for place in _places(_stored(session, table, "tablesample"), pattern):
+    pattern = rf".*{mention(table)}(\s+as)?(\s+\S+)?\s+tablesample\b"
+    for place in places(stored(session, table, "tablesample"), pattern):
         yield ArchiverError(
             f"{place} uses TABLESAMPLE, which would return every archived row",
             hint="sample with WHERE random() < FRACTION instead",
         )
 
 
-def _mention(table: Name) -> str:
+def mention(table: Name) -> str:
+    """A pattern for a table's name, with or without its schema."""
     return rf'(?<![\w."])("?{re.escape(table.schema)}"?\.)?"?{re.escape(table.name)}"?(?![\w"])'
 
 
-def _places(texts: list[tuple[str, str]], pattern: str) -> list[str]:
+def places(texts: list[tuple[str, str]], pattern: str) -> list[str]:
     """Where one statement of a text matches."""
     matches = re.compile(pattern, re.IGNORECASE | re.DOTALL).match
     found = {
@@ -60,16 +61,23 @@ def _places(texts: list[tuple[str, str]], pattern: str) -> list[str]:
     return sorted(found)
 
 
-def _stored(session: Session, table: Name, word: str) -> list[tuple[str, str]]:
+def stored(session: Session, table: Name, word: str) -> list[tuple[str, str]]:
+    """The place and the text of the routines, and of the views on a table, that have a word."""
     return session.rows(load("schema/stored_statements", table=table.quoted, word=word))
 
 
-def _seen(session: Session, word: str) -> list[tuple[str, str]]:
-    """What pg_stat_statements has recorded, if it is there and we may read it."""
-    schema = session.value(
+def schema_of_statistics(session: Session) -> str | None:
+    """That of pg_stat_statements, as SQL, if it is installed."""
+    schema: str | None = session.value(
         "SELECT extnamespace::regnamespace::text FROM pg_extension"
         " WHERE extname = 'pg_stat_statements'"
     )
+    return schema
+
+
+def seen(session: Session, word: str) -> list[tuple[str, str]]:
+    """What pg_stat_statements has recorded, if it is there and we may read it."""
+    schema = schema_of_statistics(session)
     query = (
         "SELECT 'query ' || queryid || ' in pg_stat_statements', query FROM {}.pg_stat_statements"
         " JOIN pg_database d ON d.oid = dbid WHERE datname = current_database() AND query ~* {}"

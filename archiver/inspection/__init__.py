@@ -1,0 +1,1 @@
+"""The parts of `inspect`. They only read, and need nothing that `init` installs."""
