@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from archiver.actions.base import Action, Night
 from archiver.actions.relocations import Cluster, Move
+from archiver.archive.layouts import brin
 from archiver.catalog.definition import CLUSTERED_MARK, Definition, Index, describe
 from archiver.db import Context
 from archiver.db.locks import run_with_locks
 from archiver.db.sql import Name, sql
-from archiver.report import plural
 from archiver.schema import clustering, live_indexes, partitions
 from archiver.tables.model import Table
 
@@ -23,7 +23,7 @@ class _Change:
 
 
 class IndexClustered(Action):
-    """Build and drop the btrees of a clustered partition."""
+    """Build and drop the indexes of a clustered partition."""
 
     verb, done, priority = "reindex", "reindexed {}", 85
     heavy = reported_if_overdue = True
@@ -45,20 +45,19 @@ class IndexClustered(Action):
         order_by = partitions.sort_order(table, hot)
         wanted = clustering.as_clustered(table, hot, order_by, present.tablespace)
         has, needs = ({i.signature for i in like.indexes} for like in (present, wanted))
-        return _Change(
-            hot,
-            wanted,
-            missing=[index for index in wanted.indexes if index.signature not in has],
-            surplus=[
-                i
-                for i in present.indexes
-                if i.signature not in needs and i.comment != CLUSTERED_MARK
-            ],
-        )
+        missing = [index for index in wanted.indexes if index.signature not in has]
+        marked = [index for index in present.indexes if index.comment == CLUSTERED_MARK]
+        surplus = [i for i in present.indexes if i.signature not in needs and i not in marked]
+        # The BRIN's columns depend on the btrees beside it.
+        summary = brin.for_local(context.primary, present.name, wanted, order_by, table.key.column)
+        outdated = [index for index in marked if index.columns != summary.columns]
+        if outdated == marked:
+            missing.append(summary)
+        return _Change(hot, wanted, missing, [*surplus, *outdated])
 
     def preview(self, context: Context, table: Table) -> list[str]:
         change = self._change(context, table)
-        return [f"building {plural(len(change.missing), 'btree')}, dropping {len(change.surplus)}"]
+        return [f"{len(change.missing)} to build, {len(change.surplus)} to drop"]
 
     def execute(self, context: Context, table: Table) -> str:
         change, partition = self._change(context, table), table.at(self.span)

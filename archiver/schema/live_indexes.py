@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from archiver.catalog.definition import Index, describe
+from archiver.catalog.definition import CLUSTERED_MARK, Index, describe
 from archiver.db import PRIMARY, Context, Purpose
 from archiver.db.locks import giving_way, run_with_locks
 from archiver.db.sql import Name, load, raw, sql
@@ -18,12 +18,16 @@ def is_unfinished(index: Index) -> bool:
 
 
 def add_missing(context: Context, partition: Name, indexes: Sequence[Index]) -> list[str]:
-    """Build those that it lacks, without blocking writers. Returns their names."""
+    """Build those that it lacks, without blocking writers. Returns their names.
+
+    No index of the application's can stand in for the one that marks a clustered partition.
+    """
     session = context.session(PRIMARY, Purpose.READER)
     for leftover in session.column(load("setup/unfinished_indexes", table=partition.quoted)):
         session.execute(sql("DROP INDEX CONCURRENTLY {}", raw(leftover)))
-    present = {index.signature for index in describe(session, partition).indexes}
-    missing = [index for index in indexes if index.signature not in present]
+    present = describe(session, partition).indexes
+    jobs = {index.signature for index in present}
+    missing = [i for i in indexes if i.signature not in jobs or i.comment == CLUSTERED_MARK]
     names = ddl.index_names(session, partition, missing)
     for name, index in zip(names, missing, strict=True):
         building = _BUILDING + store.new_id()
@@ -37,5 +41,6 @@ def add_missing(context: Context, partition: Name, indexes: Sequence[Index]) -> 
             [partition],
             *ddl.rename(Name(partition.schema, building), Name(partition.schema, name)),
             *ddl.promote_index(partition, index, name),
+            sql("COMMENT ON INDEX {} IS {}", Name(partition.schema, name), index.comment),
         )
     return names

@@ -147,6 +147,9 @@ def kept_indexes(rig):
             site.configure(keep_indexes=keep)
             took = command(site, "run") if keep else moved
             month = site.partitions()["2018-01"]
+            for connection in connections:  # the heap and the btree, into the page cache
+                connection.execute("""SELECT sum(ns) FROM history WHERE ns < 0; BEGIN;
+                    SET LOCAL enable_seqscan = off; SELECT FROM history WHERE clock % 2 = 2; COMMIT""")
             columns.append(
                 [
                     *(

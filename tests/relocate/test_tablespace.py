@@ -153,11 +153,13 @@ def test_keep_indexes_takes_effect_without_a_rewrite(site):
     assert indexes(site) == {BRIN: name, BTREE: name}
 
     filenode = site.value(FILENODE)
-    for setting, kept in ((["own"], ["own"]), (False, []), (True, ["own", BTREE])):
+    beside_both = ["history_y2018m01_itemid_brin", "own", BTREE]  # which serve the time better
+    for setting, kept in ((["own"], [BRIN, "own"]), (True, beside_both), (False, [BRIN])):
         site.configure(keep_indexes=setting)
         assert "would reindex" in site.run("run", "--dry-run").out
         assert "reindexed public.history 2018-01" in site.night(day("2018-02-11"))
-        assert indexes(site) == dict.fromkeys([BRIN, *kept], name)
+        assert indexes(site) == dict.fromkeys(kept, name)
+        assert site.tiers()["2018-01"] == "clustered"
     assert "reindexed" not in site.night(day("2018-02-12"))
     assert site.value(FILENODE) == filenode
 

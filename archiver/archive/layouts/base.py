@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from archiver.archive.layouts import brin
 from archiver.catalog.definition import Column, Definition, Index
 from archiver.catalog.digest import row_hash
 from archiver.db import Session
@@ -138,11 +137,6 @@ class Layout(ABC):
     @abstractmethod
     def open_for_writes(self, session: Session) -> None:
         """Add the constraints, columns and triggers that later rows need."""
-
-    def brin(self, session: Session) -> Index:
-        """A BRIN index on the series and the time, sized for the table."""
-        time = self.spec.key.column
-        return brin.sized(session, self.bulk, [*self.spec.series, time], time)
 
     # Applying CHANGES
 

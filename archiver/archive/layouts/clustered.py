@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from archiver.archive.layouts import brin
 from archiver.archive.layouts.base import TableSpec
 from archiver.archive.layouts.local import Local
 from archiver.catalog.definition import Definition, Index
@@ -18,7 +19,7 @@ class Clustered(Local):
     """
 
     def __init__(self, spec: TableSpec, hot: Definition, via: str | None) -> None:
-        super().__init__(spec, add_brin=True)
+        super().__init__(spec)
         self.hot = hot  # what `restore` makes of it
         self.via = via
 
@@ -30,8 +31,10 @@ class Clustered(Local):
         like = replace(self.spec.like, tablespace=self.via)
         Local(replace(self.spec, like=like)).create(session)
 
-    def brin(self, session: Session) -> Index:
-        return replace(super().brin(session), tablespace=self.spec.like.tablespace)
+    def wanted_indexes(self, session: Session) -> list[Index]:
+        spec = self.spec
+        summary = brin.for_local(session, self.relation, spec.like, spec.order_by, spec.key.column)
+        return [*super().wanted_indexes(session), summary]
 
     def settle(self, session: Session) -> None:
         """Move the loaded table to its tablespace."""

@@ -50,14 +50,7 @@ class ReadIndexes:
 
     @property
     def _summarized(self) -> tuple[str, ...]:
-        """Of two indexes on the same conditions, the planner considers a bitmap scan only of the
-        smaller. So BRIN leaves the time to btrees that serve it with and without a series.
-        """
-        btrees = [i.columns for i in self._kept.values() if i.method == "btree" and i.plain]
-        order = (*self.series, self.time)
-        starts = [(self.time,), order]
-        served = all(any(c[: len(start)] == start for c in btrees) for start in starts)
-        return self.series if served and self.series else order
+        return brin.columns_beside(self._kept.values(), self.series, self.time)
 
     @property
     def _brin_name(self) -> str:

@@ -1,18 +1,15 @@
 """An ordinary partition on the primary."""
 
-from dataclasses import replace
-
 from archiver.archive.layouts.base import Layout, TableSpec
-from archiver.catalog.definition import CLUSTERED_MARK, Index
+from archiver.catalog.definition import Index
 from archiver.db import Session
 from archiver.db.sql import ident
 from archiver.schema import ddl
 
 
 class Local(Layout):
-    def __init__(self, spec: TableSpec, *, add_brin: bool = False) -> None:
+    def __init__(self, spec: TableSpec) -> None:
         super().__init__(spec)
-        self._add_brin = add_brin
         # By the name that each is built under; the swap gives them their own.
         self.indexes: dict[str, Index] = {}
 
@@ -24,10 +21,11 @@ class Local(Layout):
         )
         self._add_checks(session, valid=True)
 
+    def wanted_indexes(self, session: Session) -> list[Index]:
+        return list(self.spec.like.indexes)
+
     def index(self, session: Session) -> None:
-        wanted = list(self.spec.like.indexes)
-        if self._add_brin:
-            wanted.append(replace(self.brin(session), comment=CLUSTERED_MARK))
+        wanted = self.wanted_indexes(session)
         self.indexes = {f"{self.relation.name}_{n}": index for n, index in enumerate(wanted)}
         for name, index in self.indexes.items():
             with session.transaction():
