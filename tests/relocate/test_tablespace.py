@@ -154,7 +154,7 @@ def test_keep_indexes_takes_effect_without_a_rewrite(site):
 
     filenode = site.value(FILENODE)
     beside_both = ["history_y2018m01_itemid_brin", "own", BTREE]  # which serve the time better
-    for setting, kept in ((["own"], [BRIN, "own"]), (True, beside_both), (False, [BRIN])):
+    for setting, kept in ((["own"], [BRIN, "own"]), (False, [BRIN]), (True, beside_both)):
         site.configure(keep_indexes=setting)
         assert "would reindex" in site.run("run", "--dry-run").out
         assert "reindexed public.history 2018-01" in site.night(day("2018-02-11"))
