@@ -63,6 +63,8 @@ def partition(
         report.result(f"{found.name} is partitioned already")
         if move_keys:
             _move_keys(context, found, dry_run)
+        if not dry_run:
+            _finish(context, found, move_keys)
     elif dry_run:
         plan = _examine(context, found, key, move_keys)
         reader = context.session(PRIMARY, Purpose.READER)
@@ -85,7 +87,10 @@ def _examine(context: Context, found: ConfiguredTable, key: str, move_keys: bool
     plan = examine(context, found, key, move_keys)
     if move_keys:
         prospect.require_archivable_once_partitioned(context, found, plan.source, plan.calendar)
-        for sentence in key_limits.given_up(found.name, key, plan.moved, plan.foreign_keys):
+        references = plan.foreign_keys if prospect.destination(context, found.config) else ()
+        for sentence in key_limits.given_up(
+            found.name, key, plan.moved, references, found.config.create_partitions
+        ):
             context.report.warning(sentence)
     return plan
 
@@ -98,18 +103,19 @@ def _convert(context: Context, found: ConfiguredTable, key: str, move_keys: bool
             context, lambda: steps.convert(context, examine(context, found, key, move_keys))
         )
     )
-    parent = find(context, found.name.quoted, found.config)
+    _finish(context, find(context, found.name.quoted, found.config), move_keys)
+
+
+def _finish(context: Context, parent: ConfiguredTable, move_keys: bool) -> None:
+    """What follows the swap, and so is left to do if the command was killed after that."""
     if kept_keys.read(context.primary, parent.name):
         with claiming_table(context, parent.name, parent.oid):
             context.report.step(f"{parent.name}: validating its foreign keys")
-            kept_keys.settle(context, parent.name)
-            if not move_keys:
-                keys.move_up(context, observe(context, parent))
+            keys.finish_conversion(context, observe(context, parent), move_keys=move_keys)
 
 
 def _move_keys(context: Context, found: ConfiguredTable, dry_run: bool) -> None:
-    table = observe(context, found)
-    if keys.examine(context, table) and dry_run:
+    if keys.examine(context, observe(context, found)) and dry_run:
         context.report.result(f"would move the keys of {found.name} to its partitions")
     elif not dry_run:
         with claiming_table(context, found.name, found.oid):

@@ -1,6 +1,6 @@
 """What a conversion is to do, and what stands in its way."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from archiver.catalog.definition import Definition, Index, describe
@@ -70,22 +70,18 @@ def refusals(
     session: Session,
     source: Definition,
     column: str,
-    move_keys: bool,
+    moved: Sequence[Index],
     ignoring: Collection[Obstacle] = (),
 ) -> Iterator[ArchiverError]:
     """What in the table itself, or in its statements, keeps it from being partitioned."""
     yield from obstacles.find(session, source.name, None, OBSTACLES.difference(ignoring))
     yield from statements.changing_by_ctid(session, source.name)
-    yield from key_limits.against_partitioning(source, column, move_keys)
-    yield from key_limits.against_moving(session, source.name, _moved(source, move_keys))
+    yield from key_limits.against_partitioning(source, column, moved)
+    yield from key_limits.against_moving(session, source, moved)
     if source.unlogged:
         yield ArchiverError("it is unlogged", hint="use ALTER TABLE ... SET LOGGED")
     if source.column(column).generated:
         yield ArchiverError(f"{column} is generated", hint="choose a plain column")
-
-
-def _moved(source: Definition, move_keys: bool) -> tuple[Index, ...]:
-    return tuple(index for index in source.indexes if move_keys and key_limits.is_pinning(index))
 
 
 def examine(context: Context, found: ConfiguredTable, column: str, move_keys: bool = False) -> Plan:
@@ -97,7 +93,8 @@ def examine(context: Context, found: ConfiguredTable, column: str, move_keys: bo
             hint="its columns are " + ", ".join(source.names),
         )
     key = partition_key(source, column, config)
-    in_the_way = list(refusals(context.primary, source, column, move_keys))
+    moved = key_limits.to_move(source.indexes, column, config) if move_keys else []
+    in_the_way = list(refusals(context.primary, source, column, moved))
     on_it = views.read(context.primary, found.name)
     from_it = foreign_keys.read(context.primary, found.name)
     in_the_way += views.refusals(on_it)
@@ -112,4 +109,4 @@ def examine(context: Context, found: ConfiguredTable, column: str, move_keys: bo
             hint="set epoch, or --epoch, to the unit that the column counts in",
         )
     calendar = Calendar.infer(key, [], config.timezone, config.interval, "UTC")
-    return Plan(found, source, calendar, on_it, from_it, _moved(source, move_keys))
+    return Plan(found, source, calendar, on_it, from_it, tuple(moved))

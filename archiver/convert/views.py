@@ -19,18 +19,25 @@ class View:
     query: str
     options: tuple[str, ...]
     permitted: bool  # our role may replace it
+    reads_only: bool  # it says FROM ONLY the table
 
 
 def read(session: Session, table: Name) -> tuple[View, ...]:
     return tuple(
-        View(Name(v.schema, v.name), v.owner, v.query, tuple(v.options), v.permitted)
+        View(Name(v.schema, v.name), v.owner, v.query, tuple(v.options), v.permitted, v.reads_only)
         for v in session.rows(load("convert/views", table=table.quoted))
     )
 
 
 def refusals(views: Sequence[View]) -> Iterator[ArchiverError]:
     for view in views:
-        if not view.permitted:
+        if view.reads_only:
+            yield ArchiverError(
+                f"view {view.name} reads it with ONLY",
+                detail="That finds no rows in a partitioned table.",
+                hint="take ONLY out of the view",
+            )
+        elif not view.permitted:
             yield ArchiverError(
                 f"view {view.name} depends on it, and our role may not replace that",
                 detail="The view would go on pointing at the old table.",

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from archiver.catalog.definition import Index
 from archiver.catalog.types import UserType
 from archiver.convert import plan, views
 from archiver.db import PRIMARY, Session
@@ -37,11 +38,11 @@ def decide(session: Session, table: Table, usage: Usage) -> Route:
         )
         return Route("none", [error])
     indexes = table.parent.indexes
-    lacks_time = any(key_limits.lacks_time(index, table.key.column) for index in indexes)
-    if found := _distinct(_against_both(session, table, lacks_time)):
+    timeless = [index for index in indexes if key_limits.lacks_time(index, table.key.column)]
+    if found := _distinct(_against_both(session, table, timeless)):
         return Route("none", found)
     if found := _distinct(_against_archive(session, table, usage)):
-        return Route("tablespace", found, moves_keys=lacks_time)
+        return Route("tablespace", found, moves_keys=bool(timeless))
     has_key = any(index.enforces for index in indexes)
     return Route("archive", moves_keys=has_key or bool(foreign_keys.read(session, table.name)))
 
@@ -51,10 +52,12 @@ def allows_columnar(session: Session, table: Table) -> bool:
     return not obstacles.find(session, table.name, None, {Obstacle.CHANGE_TRIGGER})
 
 
-def _against_both(session: Session, table: Table, move_keys: bool) -> Iterator[ArchiverError]:
+def _against_both(
+    session: Session, table: Table, moved: Sequence[Index]
+) -> Iterator[ArchiverError]:
     if table.configured.kind == "r":
         column = table.key.column
-        yield from plan.refusals(session, table.parent, column, move_keys, _OF_OUR_ROLE)
+        yield from plan.refusals(session, table.parent, column, moved, _OF_OUR_ROLE)
     for partition in _first_to_go(table):
         yield from obstacles.of_state(table, partition)
         yield from prospect.obstacles_left(session, table, partition, PRIMARY, _OF_OUR_ROLE)
@@ -64,7 +67,7 @@ def _against_archive(session: Session, table: Table, usage: Usage) -> Iterator[A
     indexes = table.parent.indexes
     if any(index.enforces for index in indexes):
         moved = [index for index in indexes if key_limits.is_pinning(index)]
-        yield from key_limits.against_moving(session, table.name, moved)
+        yield from key_limits.against_moving(session, table.parent, moved)
         yield from _signs_of_a_needed_key(table, usage)
     yield from statements.sampling(session, table.name)
     # `types.used_by` also looks inside domains and composites, but needs what `init` installs.
@@ -120,6 +123,7 @@ def changes(session: Session, table: Table, route: Route, has_null_times: bool) 
         elif notice := plan.refusal_of_nulls(parent, time):
             yield notice
     moved = [i for i in parent.indexes if route.moves_keys and key_limits.is_pinning(i)]
+    moved = [i for i in moved if route.name == "archive" or key_limits.lacks_time(i, time)]
     holders = _first_to_go(table)[:1] if route.name == "archive" else []
     references = [key for holder in holders for key in foreign_keys.read(session, holder.name)]
     yield from key_limits.given_up(name, time, moved, references)

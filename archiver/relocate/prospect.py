@@ -9,7 +9,7 @@ from archiver.errors import ArchiverError
 from archiver.periods import Calendar
 from archiver.relocate.job import Request
 from archiver.relocate.preflight import obstacle_kinds, preflight
-from archiver.schema import kept_keys, obstacles
+from archiver.schema import kept_keys, key_limits, obstacles
 from archiver.schema.obstacles import Obstacle
 from archiver.tables.model import Bounds, ConfiguredTable, Partition, Table
 from archiver.tables.observe import column_names
@@ -19,13 +19,9 @@ _MOVED = frozenset({Obstacle.PARENT_KEY, Obstacle.PARENT_FOREIGN_KEY})
 _CARRIED = _MOVED | {Obstacle.VIEW, Obstacle.OWN_SEQUENCE, Obstacle.OWN_ROW_SECURITY}
 
 
-def stays_in_tablespace(config: TableConfig) -> bool:
-    return config.tablespace is not None and config.archive_after is None
-
-
 def destination(context: Context, config: TableConfig) -> str | None:
     """The archive that a table is meant for, if any; with several and no choice, the first."""
-    if stays_in_tablespace(config):
+    if key_limits.stays_in_tablespace(config):
         return None
     return config.archive or next(iter(context.config.archives), None)
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from archiver.catalog.definition import Column, Definition, Index
+from archiver.config import TableConfig
 from archiver.db import Session
 from archiver.db.sql import Name, load
 from archiver.errors import ArchiverError
@@ -22,8 +23,28 @@ def is_pinning(index: Index) -> bool:
 
 
 def lacks_time(index: Index, time: str) -> bool:
-    """Whether it is a key that no table partitioned on `time` can have as a whole."""
-    return index.is_exclusion or (index.unique and time not in index.columns)
+    """Whether it is a unique key that no table partitioned on `time` can have as a whole."""
+    return index.unique and time not in index.columns
+
+
+def stays_in_tablespace(config: TableConfig) -> bool:
+    """Whether a table is meant never to reach an archive."""
+    return config.tablespace is not None and config.archive_after is None
+
+
+def to_move(indexes: Sequence[Index], time: str, config: TableConfig) -> list[Index]:
+    """Those of a table's indexes that --move-keys leaves on the partitions only.
+
+    In a tablespace a key hinders nothing. And where others make the partitions, those get their
+    btrees from the parent, which gives them up only for clustering.
+    """
+
+    def moves(index: Index) -> bool:
+        if index.enforces:
+            return lacks_time(index, time) or not stays_in_tablespace(config)
+        return config.create_partitions or config.cluster_after is not None
+
+    return [index for index in indexes if is_pinning(index) and moves(index)]
 
 
 def is_surrogate(table: Definition, key: Index) -> bool:
@@ -36,9 +57,11 @@ def is_surrogate(table: Definition, key: Index) -> bool:
     return not key.is_exclusion and any(is_made_up(table.column(name)) for name in key.columns)
 
 
-def against_partitioning(table: Definition, time: str, move_keys: bool) -> Iterator[ArchiverError]:
+def against_partitioning(
+    table: Definition, time: str, moved: Sequence[Index]
+) -> Iterator[ArchiverError]:
     """The keys of a plain table that stand in the way; those that nothing helps come first."""
-    keys = [index for index in table.indexes if lacks_time(index, time)]
+    keys = [index for index in table.indexes if index.is_exclusion or lacks_time(index, time)]
     detail = f"A partitioned table can have only unique keys that include {time}."
     for key in keys:
         if not is_surrogate(table, key):
@@ -49,7 +72,7 @@ def against_partitioning(table: Definition, time: str, move_keys: bool) -> Itera
                 hint=f"drop it, or replace it with a key that includes {time}",
             )
     for key in keys:
-        if is_surrogate(table, key) and not move_keys:
+        if is_surrogate(table, key) and key not in moved:
             yield ArchiverError(
                 f"the key {key.name} lacks {time}",
                 detail=detail,
@@ -58,13 +81,17 @@ def against_partitioning(table: Definition, time: str, move_keys: bool) -> Itera
             )
 
 
-def against_moving(session: Session, table: Name, moved: Sequence[Index]) -> list[ArchiverError]:
+def against_moving(
+    session: Session, table: Definition, moved: Sequence[Index]
+) -> list[ArchiverError]:
     """What can be seen to need these indexes on the table itself."""
     found: list[ArchiverError] = []
     if any(index.enforces for index in moved):
-        found += naming_a_conflict(session, table)
-        found += obstacles.find(session, table, None, {Obstacle.NEEDS_KEY})
-    needing = session.value(load("setup/publication_needing_key", parent=table.quoted))
+        staying = [index for index in table.indexes if index.unique and index not in moved]
+        found += naming_a_conflict(session, table.name, staying)
+    if any(index.is_primary_key for index in moved):
+        found += obstacles.find(session, table.name, None, {Obstacle.NEEDS_KEY})
+    needing = session.value(load("setup/publication_needing_key", parent=table.name.quoted))
     if needing and any(index.is_primary_key or index.replica_identity for index in moved):
         found.append(
             ArchiverError(
@@ -76,11 +103,15 @@ def against_moving(session: Session, table: Name, moved: Sequence[Index]) -> lis
 
 
 def given_up(
-    table: Name, time: str, moved: Sequence[Index], foreign_keys: Sequence[ForeignKey]
+    table: Name,
+    time: str,
+    moved: Sequence[Index],
+    foreign_keys: Sequence[ForeignKey],
+    we_create_partitions: bool = True,
 ) -> Iterator[str]:
     """What stops working when these are on the partitions only, a sentence for each."""
     keys = [index for index in moved if index.enforces]
-    if keys:
+    if not all(lacks_time(key, time) for key in keys):
         yield (
             f"ON CONFLICT (columns) and ON CONFLICT ON CONSTRAINT stop working on {table}; a bare"
             " ON CONFLICT DO NOTHING still works. If the application sends such upserts, keep the"
@@ -89,6 +120,7 @@ def given_up(
     for key in keys:
         columns = ", ".join(key.columns)
         if lacks_time(key, time):
+            yield f"ON CONFLICT ({columns}) stops working on {table}, even in a tablespace"
             yield (
                 f"({columns}) is unique only within each partition: a value that is given by hand"
                 f" can be repeated in another period. A lookup by it without {time} reads every"
@@ -102,7 +134,12 @@ def given_up(
             )
     if foreign_keys:
         yield (
-            f"{', '.join(key.name for key in foreign_keys)} still hold for all rows, but deleting"
-            f" from {', '.join(map(str, referenced(foreign_keys)))} needs the archive once some are"
-            f" there. ALTER TABLE {table} can then neither add nor drop a foreign key"
+            f"the foreign keys of {table} still hold for all rows, but deleting from"
+            f" {', '.join(map(str, referenced(foreign_keys)))} needs the archive once some are"
+            " there. ALTER TABLE can then neither add nor drop one"
+        )
+    if (keys or foreign_keys) and not we_create_partitions:
+        yield (
+            "a partition that others make has none of these keys until the next `archiver run`,"
+            " so have them made a day ahead"
         )

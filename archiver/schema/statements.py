@@ -4,9 +4,10 @@ Nothing can stop one as it runs, so they are looked for where the server keeps S
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from archiver.catalog.definition import Index
 from archiver.db import DatabaseError, Session
 from archiver.db.sql import Name, load, raw, sql
 from archiver.errors import ArchiverError
@@ -25,16 +26,27 @@ def changing_by_ctid(session: Session, table: Name) -> Iterator[ArchiverError]:
         )
 
 
-def naming_a_conflict(session: Session, table: Name) -> Iterator[ArchiverError]:
-    """Those with an ON CONFLICT that needs the key to be on the parent."""
-    pattern = rf".*\binsert\s+into\s+{mention(table)}.*\bon\s+conflict\s*(\(|on\s)"
+def naming_a_conflict(
+    session: Session, table: Name, staying: Sequence[Index]
+) -> Iterator[ArchiverError]:
+    """Those with an ON CONFLICT that needs a key on the parent, other than one that is staying."""
+    served = "".join(f"(?!{_conflict_target(key)})" for key in staying)
+    pattern = rf".*\binsert\s+into\s+{mention(table)}.*\bon\s+conflict\s*{served}(\(|on\s)"
     texts = [*stored(session, table, "conflict"), *seen(session, "conflict")]
     for place in places(texts, pattern):
         yield ArchiverError(
             f"{place} names a key in ON CONFLICT, and would fail without it",
-            hint="keep the keys, and compress the table in a `tablespace`; or use ON CONFLICT DO"
-            " NOTHING, after which pg_stat_statements_reset() forgets the old queries",
+            hint="a key with the time stays as it is if the table has a `tablespace` and no"
+            " archive_after; or use a bare ON CONFLICT DO NOTHING, after which"
+            " pg_stat_statements_reset() forgets the old queries",
         )
+
+
+def _conflict_target(key: Index) -> str:
+    """A pattern for a key's columns, in any order, or for its name."""
+    column = "|".join(map(re.escape, key.columns))
+    by_columns = rf'\((\s*"?({column})"?\s*[,)]){{{len(key.columns)}}}(?<=\))'
+    return rf'{by_columns}|on\s+constraint\s+"?{re.escape(key.name or "")}\b'
 
 
 def sampling(session: Session, table: Name) -> Iterator[ArchiverError]:

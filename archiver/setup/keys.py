@@ -32,14 +32,8 @@ _OBSTACLES = {Obstacle.INCOMING_KEY, Obstacle.NOT_OWNER}
 
 
 def pinned(table: Table) -> list[Index]:
-    """The parent's indexes that keep partitions from being archived or clustered.
-
-    A table that stays in its tablespace keeps its keys, which hinder nothing there.
-    """
-    stays = prospect.stays_in_tablespace(table.config)
-    return [
-        i for i in table.parent.indexes if key_limits.is_pinning(i) and not (stays and i.enforces)
-    ]
+    """The parent's indexes that keep partitions from being archived or clustered."""
+    return key_limits.to_move(table.parent.indexes, table.key.column, table.config)
 
 
 def _pinned_foreign_keys(context: Context, table: Table) -> Sequence[ForeignKey]:
@@ -59,7 +53,7 @@ def examine(context: Context, table: Table, *, rehearse: bool = True) -> bool:
     `rehearse` also requires that the table could then be archived, which asks the archive.
     Returns whether there is anything to move.
     """
-    if prospect.stays_in_tablespace(table.config):
+    if key_limits.stays_in_tablespace(table.config):
         context.report.step(
             f"{table.name} keeps its keys: it has a tablespace, and no archive_after"
         )
@@ -67,8 +61,12 @@ def examine(context: Context, table: Table, *, rehearse: bool = True) -> bool:
         return False
     if rehearse and hinder_archiving(context, table):
         prospect.require_archivable(context, table)
-    references = _pinned_foreign_keys(context, table)
-    for sentence in key_limits.given_up(table.name, table.key.column, pinned(table), references):
+    references = [*_pinned_foreign_keys(context, table)]
+    if not references and prospect.destination(context, table.config):
+        references = [k for p in _local(table) for k in foreign_keys.read(context.primary, p.name)]
+    for sentence in key_limits.given_up(
+        table.name, table.key.column, pinned(table), references, table.config.create_partitions
+    ):
         context.report.warning(sentence)
     return True
 
@@ -82,9 +80,16 @@ def move_down_statements(context: Context, table: Table) -> list[Sql]:
     in_the_way = [
         *obstacles.find(context.primary, table.name, None, _OBSTACLES),
         *(error for p in local if p.detaching for error in obstacles.of_state(table, p)),
-        *key_limits.against_moving(context.primary, table.name, indexes),
+        *key_limits.against_moving(context.primary, table.parent, indexes),
         *(kept_keys.refusals(context.primary, table.name) if references else ()),
     ]
+    if references and any(partition.tier == "offline" for partition in table.partitions):
+        in_the_way.append(
+            ArchiverError(
+                f"{references[0].name} has not been tested on the rows that are offline",
+                hint="drop it, run `archiver online` and `archiver restore`, and add it again",
+            )
+        )
     obstacles.refuse(f"move the keys of {table.name}", in_the_way)
     freed = _freed(context, table).values()
     return [*_drop_from_parent(table, references), *(drop for drops in freed for drop in drops)]
@@ -140,6 +145,7 @@ def _liftable_foreign_keys(context: Context, table: Table) -> list[KeptKey]:
 
 
 def move_up_statements(context: Context, table: Table) -> list[Sql]:
+    """The work of `move_up` as one transaction, or its refusal."""
     references = _liftable_foreign_keys(context, table)
     if not table.moved_keys and not references:
         return []
@@ -169,27 +175,45 @@ def move_up(context: Context, table: Table) -> None:
     table = _ungrouped(context, table)
     kept_keys.settle(context, table.name)
     if statements := move_up_statements(context, table):
-        references = _liftable_foreign_keys(context, table)
-        referenced = kept_keys.referenced(context.primary, table.name)
-        children = [partition.name for partition in table.children]
-        for name in children:
-            _add_missing(context, name, table.moved_keys)
-        doing = f"putting the keys back on {table.name}"
-        with groups.grouped(context, table) as few:
-            for group in few.groups:
-                locked = [group.name, *bounds_of_children(context.primary, group.name)]
-                unnamed = [index.unnamed() for index in _liftable(table)]
-                adopting = _adopting(context, group.name, unnamed, references)
-                run_with_locks(context, doing, [*locked, *referenced], *adopting)
-            locked = [table.name, *(group.name for group in few.groups), *children, *referenced]
-            run_with_locks(context, doing, locked, *statements)
-        kept_keys.settle(context, table.name)
+        for partition in table.children:
+            _add_missing(context, partition.name, table.moved_keys)
+        _lift(context, table, _liftable(table), statements)
         context.report.result(f"put the keys back on {table.name}")
         for index in (i for i in table.moved_keys if i not in _liftable(table)):
             context.report.warning(
                 f"{index.name} lacks {table.key.column}, so it stays on the partitions of"
                 f" {table.name}; a partition that you make yourself needs it too"
             )
+
+
+def finish_conversion(context: Context, table: Table, *, move_keys: bool) -> None:
+    """Validate the foreign keys that the swap of `partition` has left on the partitions.
+
+    Unless the table is bound for an archive, the parent then gets them.
+    """
+    kept_keys.settle(context, table.name)
+    leaves = (move_keys or table.moved_keys) and prospect.destination(context, table.config)
+    if leaves or table.archives:
+        return
+    if references := _liftable_foreign_keys(context, table):
+        adopting = _adopting(context, table.name, (), references)
+        statements = [*map(kept_keys.release, references), *adopting]
+        _lift(context, _ungrouped(context, table), (), statements)
+
+
+def _lift(context: Context, table: Table, indexes: Sequence[Index], statements: list[Sql]) -> None:
+    """Run the statements that give the parent these indexes and its foreign keys."""
+    doing = f"putting the keys back on {table.name}"
+    references = _liftable_foreign_keys(context, table)
+    referenced = kept_keys.referenced(context.primary, table.name)
+    with groups.grouped(context, table) as few:
+        for group in few.groups:
+            locked = [group.name, *bounds_of_children(context.primary, group.name), *referenced]
+            adopting = _adopting(context, group.name, [i.unnamed() for i in indexes], references)
+            run_with_locks(context, doing, locked, *adopting)
+        below = (partition.name for partition in (*few.groups, *table.children))
+        run_with_locks(context, doing, [table.name, *below, *referenced], *statements)
+    kept_keys.settle(context, table.name)
 
 
 def _ungrouped(context: Context, table: Table) -> Table:

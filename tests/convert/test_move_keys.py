@@ -4,6 +4,7 @@ import psycopg
 import pytest
 
 from tests.support.refusals import assert_refused
+from tests.support.tablespaces import add_tablespace
 
 CONVERT = ("partition", "history", "--key", "at")
 SCHEMA = """
@@ -51,12 +52,32 @@ def test_in_one_go_and_back(site, network):
     assert site.leftovers() == []
 
 
-def test_without_moving_them_the_parent_has_the_keys(site):
+def test_without_moving_them_the_parent_has_the_keys_even_after_a_kill(site, network):
     site.sql(SCHEMA.format(key=""))
     site.init()
-    site.run(*CONVERT)
+    network.at(b"VALIDATE CONSTRAINT", do=lambda: (process.kill(), process.wait()))
+    process = site.spawn(*CONVERT)
+    assert process.wait(60) < 0
+    with pytest.raises(psycopg.errors.ForeignKeyViolation):
+        site.sql("INSERT INTO history (item, at) VALUES (77, '2018-01-01Z')")
+    assert "partitioned already" in site.run(*CONVERT).out
     site.sql("INSERT INTO history (item, at) VALUES (1, now()) ON CONFLICT (item, at) DO NOTHING")
     site.sql("ALTER TABLE history DROP CONSTRAINT to_items; DROP TABLE items")
+
+
+def test_in_a_tablespace_only_the_surrogate_key_moves(site):
+    site.sql(SCHEMA.format(key="PRIMARY KEY"))
+    upsert = """CREATE PROCEDURE {}() LANGUAGE sql AS
+        $$INSERT INTO history (item, at) VALUES (1, '2018-01-01Z') ON CONFLICT {} DO UPDATE SET id = -1$$"""
+    site.sql(upsert.format("by_time", '(at, "item")') + ";" + upsert.format("by_id", "(id)"))
+    site.configure(tablespace=add_tablespace(site, site.folder))
+    site.init()
+    assert "by_time" not in assert_refused(site, *CONVERT, "--move-keys", saying="by_id()").err
+    site.sql("DROP PROCEDURE by_id")
+    assert "ON CONFLICT (id) stops working" in site.run(*CONVERT, "--move-keys").err
+    site.run("cluster", "2018-01")
+    site.sql("CALL by_time(); ALTER TABLE history DROP CONSTRAINT to_items")
+    assert site.value("SELECT min(id) FROM history") == -1
 
 
 def test_refusals_change_nothing(site):
@@ -67,6 +88,7 @@ def test_refusals_change_nothing(site):
         ("ALTER TABLE history ADD n text UNIQUE", "ALTER TABLE history DROP n", "history_n_key"),
         (f"CREATE PROCEDURE p() LANGUAGE sql AS '{upsert}'", "DROP PROCEDURE p", "`tablespace`"),
         ("CREATE VIEW v AS SELECT at FROM history GROUP BY id", "DROP VIEW v", "public.v relies"),
+        ("CREATE VIEW v AS TABLE ONLY history", "DROP VIEW v", "public.v reads it with ONLY"),
         ("ALTER TABLE history ADD r regclass", "ALTER TABLE history DROP r", "type regclass"),
         ("CREATE TABLE t (h bigint REFERENCES history)", "DROP TABLE t", "t_h_fkey references"),
         (
@@ -91,3 +113,19 @@ def test_init_moves_no_key_in_vain(site):
     )
     site.sql("DROP VIEW v")
     assert "ON CONFLICT" in site.run("init", "--move-keys").err
+
+
+def test_a_random_id_and_rows_that_wait_in_a_catch_all(site):
+    site.sql("""CREATE TABLE items (id int PRIMARY KEY); INSERT INTO items VALUES (1), (2);
+        CREATE TABLE history (id uuid PRIMARY KEY, at timestamp, item int REFERENCES items ON DELETE SET NULL);
+        CREATE INDEX ON history USING gin ((ARRAY[item]))""")
+    site.configure(premake=0)
+    site.init()
+    site.run(*CONVERT, "--move-keys")
+    site.sql("INSERT INTO history SELECT gen_random_uuid(), '2018-01-05', id FROM items")
+    assert "copying its rows" in site.run("run").err
+    site.run("move", "2018-01")
+    site.sql("DELETE FROM items WHERE id = 1")
+    assert site.sql("SELECT item FROM history ORDER BY 1") == [(2,), (None,)]
+    with pytest.raises(psycopg.errors.ForeignKeyViolation):
+        site.sql("INSERT INTO history VALUES (gen_random_uuid(), '2017-01-05', 1)")

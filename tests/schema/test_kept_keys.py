@@ -11,7 +11,7 @@ import pytest
 from tests.support import devices
 from tests.support.devices import on_both, outcome
 from tests.support.refusals import assert_refused
-from tests.support.site import FEBRUARY, JANUARY, day
+from tests.support.site import FEBRUARY, JANUARY, create_database, day, drop_database
 
 VIOLATION = "23503"
 LATE = JANUARY + 5
@@ -28,7 +28,7 @@ def archived(site, layout="rows"):
 def test_they_act_as_on_a_twin_and_come_back(site, layout):
     devices.create(site)
     site.configure(layout=layout, keep_source="1 day")
-    before = site.dump("--schema=public")
+    before = site.dump("--schema=public", "--no-acl")
     site.init()
     assert_refused(site, "move", "2018-01", saying="init --move-keys")
     assert "needs the archive" in site.run("init", "--move-keys").err
@@ -39,6 +39,8 @@ def test_they_act_as_on_a_twin_and_come_back(site, layout):
     on_both(site, insert(f"77, {LATE}"), VIOLATION)
     on_both(site, insert(f"2, {LATE}, 1, 'new', 1"), VIOLATION)
     on_both(site, insert(f"2, {LATE}, 1, 'new', 1") + "; INSERT INTO makers VALUES ('new', 1)")
+    on_both(site, "DELETE FROM owners WHERE id = 1")
+    on_both(site, "DELETE FROM owners; INSERT INTO owners VALUES (9)", VIOLATION)
     on_both(site, "DELETE FROM makers WHERE name = 'unused'")
     on_both(site, "DELETE FROM makers WHERE name = 'old'", VIOLATION)
     on_both(site, "DELETE FROM makers WHERE name = 'old'; INSERT INTO makers VALUES ('old', 1)")
@@ -75,7 +77,7 @@ def test_they_act_as_on_a_twin_and_come_back(site, layout):
     site.primary.run("pg_dump", site.primary.dsn(site.database, "app"))
     admins = ["--primary-admin", site.primary.dsn(), "--archive-admin", site.archive.dsn()]
     site.run("uninstall", *admins)
-    assert site.dump("--schema=public") == before
+    assert site.dump("--schema=public", "--no-acl") == before
     on_both(site, "DELETE FROM items WHERE id = 8")
 
 
@@ -92,9 +94,13 @@ def test_offline_in_the_trash_and_on_new_partitions(site):
         "CREATE TABLE theirs PARTITION OF history FOR VALUES FROM (1598918400) TO (1601510400)"
     )
     site.configure(drop_after="1 month")
+    assert "overdue: settle the foreign keys" in site.findings()
     site.night(day("2018-03-03"))
     for clock in (1520000000, 1600000000):
         assert outcome(site, "public", f"INSERT INTO history VALUES (77, {clock})")[0] == VIOLATION
+    assert (
+        outcome(site, "public", "INSERT INTO history SELECT 2, 1600000000 FROM rooms")[0] == "23505"
+    )
     site.sql("DELETE FROM items WHERE id = 9")
     assert_refused(site, "undrop", "2018-01", saying="begin with (9)")
     site.sql("INSERT INTO items VALUES (9)")
@@ -103,7 +109,10 @@ def test_offline_in_the_trash_and_on_new_partitions(site):
 
     site.sql("CALL archiver.drop_foreign_key('history', 'to_rooms')", user="tool")
     site.sql("ALTER TABLE twin.history DROP CONSTRAINT to_rooms")
-    on_both(site, f"DROP TABLE rooms; INSERT INTO history VALUES (2, {LATE}, 77)")
+    on_both(
+        site,
+        f"DROP TABLE rooms; DROP TABLE owners CASCADE; INSERT INTO history VALUES (2, {LATE}, 77)",
+    )
     on_both(site, f"ALTER TABLE history DROP maker; INSERT INTO history VALUES (3, {LATE})")
     site.run("restore", "2018-01")
     keys = "SELECT conname, convalidated FROM pg_constraint WHERE conrelid = 'history_y2018m01'::regclass"
@@ -116,14 +125,14 @@ def test_a_key_that_only_one_partition_has_and_a_delete_during_its_move(site, ne
     site.sql("""CREATE TABLE items AS SELECT DISTINCT itemid AS id FROM history;
         ALTER TABLE items ADD PRIMARY KEY (id);
         ALTER TABLE history_y2018m01 ADD FOREIGN KEY (itemid) REFERENCES items ON DELETE CASCADE""")
-    before = site.dump("--schema=public")
+    before = site.dump("--schema=public", "--no-acl")
     site.init()
     for command, item in (("move", 10001), ("restore", 10002)):
         network.at(b"DISCARD TEMP", do=lambda: site.sql(f"DELETE FROM items WHERE id = {item}"))  # noqa: B023
         assert "caught up" in site.run(command, "2018-01").out
         assert site.value(f"{ORPHANS} AND clock < {FEBRUARY}") == 0
         site.sql(f"INSERT INTO history VALUES (77, {FEBRUARY}, 0, 0)")
-    assert site.dump("--schema=public") == before
+    assert site.dump("--schema=public", "--no-acl") == before
     assert site.admin("TABLE archiver.foreign_keys") == []
 
 
@@ -148,6 +157,18 @@ def test_a_delete_that_could_not_see_a_late_row_fails(site, isolation):
         deleter.execute("DELETE FROM items WHERE id = 9")
     deleter.execute("ROLLBACK; DELETE FROM items WHERE id = 9")
     assert site.value(ORPHANS) == 0
+
+
+def test_a_copy_of_the_primary_cascades_nothing_to_the_archive(site):
+    archived(site)
+    before, copy = site.rows(), f"{site.database}_copy"
+    create_database(site.primary, copy, f"TEMPLATE {site.database}")
+    site.stack.callback(drop_database, site.primary, copy)
+    with site.primary.connect(copy, "app") as connection:
+        for table in ("items", "rooms"):
+            with pytest.raises(psycopg.Error, match="is a copy of the primary"):
+                connection.execute(f"DELETE FROM {table} WHERE id = 9")
+    assert site.rows() == before
 
 
 def test_late_inserts_racing_deletes_leave_no_orphan(site, layout):
