@@ -64,6 +64,8 @@ def uninstall(context: Context, options: UninstallOptions) -> int:
             runner.execute([action for table in tables for action in _homecoming(table)])
         if runner.errors or runner.postponed:
             return runner.exit_code or 1
+        for name in context.primary.column(load("rollups/all")):
+            context.report.result(f"the rollup {name} stays, as an ordinary table")
         if options.dry_run:
             _preview(context, tables, [*remotes, primary], namespace)
         else:
