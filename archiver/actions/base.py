@@ -69,6 +69,10 @@ class Action(ABC):
         """The table as later actions of the same run will find it, if that matters to them."""
         return table
 
+    def waits_for(self, context: Context) -> str:
+        """Why it must be left for a later run, if it must. A dry run does not ask."""
+        return ""
+
     def check(self, context: Context, table: Table) -> None:  # noqa: B027
         """Raise whatever would be refused."""
 

@@ -151,10 +151,12 @@ class Runner:
     def _reason_to_wait(self, context: Context, action: Action) -> str:
         if closed := action.archives & self.closed:
             return f"archive {closed.pop()} is out of reach"
-        if self.dry_run or not action.heavy:
+        if self.dry_run:
             return ""
-        if self.stop_at is not None and time.monotonic() > self.stop_at:
+        if action.heavy and self.stop_at is not None and time.monotonic() > self.stop_at:
             return "--max-duration is over"
+        if (reason := action.waits_for(context)) or not action.heavy:
+            return reason
         for server in with_primary(action.archives):
             position = wal_position(context, server) - context.config.primary.max_standby_lag
             lagging = f"the standbys of {context.session(server).label} lag"

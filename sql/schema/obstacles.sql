@@ -26,7 +26,7 @@ FROM pg_trigger,
                       num_nonnulls(tgoldtable, tgnewtable) > 0 AND tgtype & 1 = 1),
                      ('CHANGE_TRIGGER', tgtype & 1 = 1 AND tgtype & 24 <> 0)) AS trigger (kind, applies)
 WHERE applies AND tgrelid IN (SELECT oid FROM family)
-  AND NOT tgisinternal AND tgparentid = 0 AND tgname !~ '^archiver_(log|key)_'
+  AND NOT tgisinternal AND tgparentid = 0 AND tgname !~ '^archiver_(log|key|touch)_'
 UNION ALL
 SELECT DISTINCT CASE WHEN reader.relkind = 'v' AND reader.relpersistence <> 't' AND target.oid = it.oid
                      THEN 'VIEW' ELSE 'DEPENDENT' END,

@@ -264,7 +264,7 @@ class Site:
                 f"""SELECT relname::text FROM pg_class
                     WHERE relnamespace = '{namespace}'::regnamespace AND relkind IN ('r', 'v')
                       AND relname NOT IN ('log', 'contents', 'installation', 'columns', 'writes', 'requests', 'link', 'writers',
-                                          'referrers', 'reference_requests')
+                                          'touched', 'referrers', 'reference_requests')
                     UNION SELECT proname FROM pg_proc
                     WHERE pronamespace = '{namespace}'::regnamespace AND proname ~ '_[0-9a-f]{{10}}_'
                     UNION SELECT tgname FROM pg_trigger WHERE tgname ~ '^archiver_log_[0-9a-f]+$'

@@ -6,7 +6,7 @@ BEGIN
     FOR relation IN
         SELECT oid FROM pg_class
         WHERE relnamespace = 'archiver'::regnamespace AND relkind IN ('r', 'S')
-          AND pg_has_role(relowner, 'USAGE') AND relname !~ '^(log$|(new|old|empty|trash)_)'
+          AND pg_has_role(relowner, 'USAGE') AND relname !~ '^(log$|(new|old|empty|trash|rollup)_)'
     LOOP
         EXECUTE format('GRANT SELECT ON %s TO pg_database_owner', relation);
     END LOOP;
