@@ -170,6 +170,7 @@ class TableConfig(Section):
     dedupe: bool = False
     discard_where: Annotated[str, Field(pattern=r"\S")] | None = None
     allow_published: bool = False
+    prune_by_id: bool = True
 
     @property
     def thins(self) -> bool:

@@ -1,5 +1,6 @@
 """Local stand-ins for archived partitions while their archive is down."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 
 from archiver.actions.base import Action
@@ -12,18 +13,21 @@ from archiver.db.locks import run_with_locks, with_locks
 from archiver.db.sql import sql
 from archiver.journal import store
 from archiver.relocate.job import Request
-from archiver.schema import ddl, exchange, obstacles, partitions
+from archiver.schema import containers, ddl, exchange, obstacles, partitions
 from archiver.tables.model import Table
 
 
 class TakeOffline(Action):
-    """Put an empty local table in the place of an archived partition. It needs no archive."""
+    """Put a local table in the place of an archived partition. It needs no archive.
+
+    That is the local part of a container, and otherwise an empty one.
+    """
 
     verb, done = "take offline", "took {} offline"
 
     def check(self, context: Context, table: Table) -> None:
-        name = table.at(self.span).name
-        in_the_way = obstacles.find(context.primary, name, table.name, obstacles.WHEN_DETACHING)
+        partition, kinds = table.at(self.span), obstacles.WHEN_DETACHING
+        in_the_way = containers.in_the_way(context.primary, table, partition, kinds)
         obstacles.refuse(f"take {self.label} offline", in_the_way)
 
     def execute(self, context: Context, table: Table) -> str:
@@ -35,12 +39,16 @@ class TakeOffline(Action):
         )
         exchange.spare_default(context, table, partition.bound)
         like = partitions.in_existing_tablespaces(context, table, replace(like, unlogged=False))
-        with staged_empties(primary, table, [like]) as [(_, install)]:
+        with ExitStack() as stack:
+            if partition.late:
+                install = containers.promote_late_part(context, table, partition, like)
+            else:
+                [(_, install)] = stack.enter_context(staged_empties(primary, table, [like]))
             run_with_locks(
                 context,
                 f"taking {self.label} offline",
                 exchange.locked_with(table, partition.name),
-                *parking.park(table, foreign, archived, state="offline"),
+                *parking.park(table, partition, foreign, state="offline"),
                 *install,
                 store.COPIES.update({"id": archived.id}, stand_in=partition.name),
             )

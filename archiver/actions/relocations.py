@@ -11,9 +11,9 @@ from archiver.db.locks import require_lockable
 from archiver.relocate import thinning
 from archiver.relocate.engine import indexes_not_kept, relocate
 from archiver.relocate.job import Request
-from archiver.relocate.preflight import preflight
+from archiver.relocate.preflight import obstacle_kinds, preflight
 from archiver.report import plural
-from archiver.schema import exchange, foreign_keys
+from archiver.schema import containers, exchange, foreign_keys, obstacles
 from archiver.tables.model import Table
 
 # Fewer late rows than this are not worth a rewrite, however small the partition.
@@ -42,6 +42,10 @@ class Relocation(Action):
     def check(self, context: Context, table: Table) -> None:
         """Find out now whether the swap could get its locks, rather than after the copy."""
         if partition := table.find(self.span):
+            if partition.parts:  # preflight looks only at the container itself
+                kinds = obstacle_kinds(table, self.request)
+                in_the_way = containers.in_the_way(context.primary, table, partition, kinds)
+                obstacles.refuse(f"{self.request.verb} {self.label}", in_the_way)
             keys = foreign_keys.read(context.primary, partition.name)
             locked = [*exchange.locked_with(table, partition.name), *foreign_keys.referenced(keys)]
             require_lockable(context, f"on {self.label}", locked)
@@ -128,7 +132,8 @@ class Compact(Relocation):
         table = night.table
         for partition in night.partitions():
             if partition.archived and (item := night.state.item(partition)):
-                late = max(item.writes, item.loose_rows)
+                local = night.state.late.get(partition.span)
+                late = max(item.writes, item.loose_rows) + (local.mergeable if local else 0)
                 share = partition.archived.rows * table.config.compact_percent / 100
                 if late >= max(MIN_ROWS_TO_COMPACT, share):
                     reason = f"{plural(late, 'row')} written since it was sorted"

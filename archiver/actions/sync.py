@@ -31,7 +31,7 @@ class Sync(Relocation):
         partition = table.at(self.span)
         assert partition.archived is not None
         schema = StoredSchema.present(
-            context.primary, table.name, partition.name, partition.archived
+            context.primary, table.name, partition.foreign_table, partition.archived
         )
         schema.request(context.primary, table.name)
         return (
@@ -42,6 +42,6 @@ class Sync(Relocation):
         partition = table.at(self.span)
         assert partition.archived is not None
         installation.open_archive(context, partition.archived.archive)
-        follow(context, table.name, partition.name, partition.archived)
+        follow(context, table.name, partition.foreign_table, partition.archived)
         table = observe(context, table.configured)
         return super().execute(context, table) if table.at(self.span).drifted else "with no rewrite"

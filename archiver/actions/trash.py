@@ -7,15 +7,19 @@ from datetime import timedelta
 from archiver.actions.base import Action, Night
 from archiver.actions.export import before_drop, before_purge
 from archiver.actions.outage import BringOnline
-from archiver.archive import parking
+from archiver.archive import late_rows, parking
 from archiver.archive.inventory import drop_archived
 from archiver.carve.periods import giving_back
 from archiver.catalog.definition import describe
-from archiver.db import Context, clocks
-from archiver.db.locks import run_with_locks
+from archiver.db import Context, Session, clocks
+from archiver.db.locks import with_locks
+from archiver.db.sql import sql
+from archiver.errors import DisturbedError
 from archiver.journal import installation, store
 from archiver.journal.records import ArchivedTable, TrashedTable
-from archiver.schema import exchange, obstacles
+from archiver.relocate.engine import relocate
+from archiver.relocate.job import Request
+from archiver.schema import containers, exchange, obstacles
 from archiver.tables.model import Table
 from archiver.tables.observe import observe
 from archiver.trash import local, undrop
@@ -34,8 +38,8 @@ class Drop(Action):
 
     def check(self, context: Context, table: Table) -> None:
         clocks.require_agreement(context)
-        name = table.at(self.span).name
-        in_the_way = obstacles.find(context.primary, name, table.name, obstacles.WHEN_DETACHING)
+        partition, kinds = table.at(self.span), obstacles.WHEN_DETACHING
+        in_the_way = containers.in_the_way(context.primary, table, partition, kinds)
         obstacles.refuse(f"drop {self.label}", in_the_way)
         if self.archived:
             installation.open_archive(context, self.archived.archive)
@@ -44,19 +48,40 @@ class Drop(Action):
         return before_drop(context, table, self.span, dry_run=True)
 
     def execute(self, context: Context, table: Table) -> str:
+        table = self._with_late_rows_merged(context, table)
         notes = before_drop(context, table, self.span)
         primary, partition = context.primary, table.at(self.span)
         until = context.now + timedelta(seconds=table.config.keep_trash)
-        if archived := partition.archived:
+        if partition.archived:
             foreign = describe(primary, partition.name)
-            statements = parking.park(table, foreign, archived, state="trash", purge_at=until)
+            statements = parking.park(table, partition, foreign, state="trash", purge_at=until)
         else:
             statements = list(local.discard(primary, table, partition, until))
+
+        def work(session: Session) -> None:
+            session.run(*statements)
+            if late := partition.late:
+                if late_rows.has_rows(session, late):
+                    raise DisturbedError(
+                        f"a late row has just arrived in {self.label}", hint="run this again"
+                    )
+                session.execute(sql("DROP TABLE {}", late))
+            session.run(*cover)
+
         with giving_back(context, table, self.span) as (others, cover):
             locked = exchange.locked_with(table, partition.name, *others)
-            run_with_locks(context, f"dropping {self.label}", locked, *statements, *cover)
+            with_locks(context, f"dropping {self.label}", locked, work)
         notes.append(f"`archiver undrop` can put it back until {until:%Y-%m-%d %H:%M} UTC")
         return "; ".join(notes)
+
+    def _with_late_rows_merged(self, context: Context, table: Table) -> Table:
+        """The trash keeps a period in one table, so the rows of a local part join the archived."""
+        late, archived = table.at(self.span).late, table.at(self.span).archived
+        if not (archived and late and late_rows.has_rows(context.primary, late)):
+            return table
+        request = Request(self.verb, self.span, archived.archive, archived.layout, divide=False)
+        relocate(context, table, request)
+        return observe(context, table.configured)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -40,20 +40,21 @@ class SetOptions(Action):
     def execute(self, context: Context, table: Table) -> str:
         partition = table.at(self.span)
         assert partition.archived is not None
-        present = tuning.foreign_tables(context, table)[partition.name].options
+        name = partition.foreign_table
+        present = tuning.foreign_tables(context, table)[name].options
         changes = tuning.option_changes(table.config, partition.archived, present)
         clauses = [
             sql(
                 "{} {} {}",
-                raw("DROP" if value is None else "SET" if name in present else "ADD"),
-                ident(name),
+                raw("DROP" if value is None else "SET" if option in present else "ADD"),
+                ident(option),
                 when(value, "{}", value),
             )
-            for name, value in changes.items()
+            for option, value in changes.items()
         ]
         if clauses:
-            alter = sql("ALTER FOREIGN TABLE {} OPTIONS ({})", partition.name, join(clauses))
-            run_with_locks(context, f"tuning {self.label}", [partition.name], alter)
+            alter = sql("ALTER FOREIGN TABLE {} OPTIONS ({})", name, join(clauses))
+            run_with_locks(context, f"tuning {self.label}", [name], alter)
         return _described(changes)
 
 

@@ -71,7 +71,7 @@ class Analyze(Action):
         if partition.unanalyzed:
             session = context.session(PRIMARY, Purpose.READER)
             with giving_way(context, session):
-                session.execute(sql("ANALYZE {}", partition.name))
+                session.execute(sql("ANALYZE {}", partition.foreign_table))
         return ""
 
 
@@ -81,5 +81,10 @@ class Verify(Action):
     verb, done = "verify", "verified {}"
 
     def execute(self, context: Context, table: Table) -> str:
-        found = verify.verify_partition(context, table, table.at(self.span))
-        return f"{plural(found.rows, 'row')} intact"
+        partition = table.at(self.span)
+        found = verify.verify_partition(context, table, partition)
+        late = partition.late and context.primary.value(
+            sql("SELECT count(*) FROM {}", partition.late)
+        )
+        more = f", and {late:,} more on the primary" if late else ""
+        return f"{plural(found.rows, 'row')} intact{more}"

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from archiver.archive import late_rows
 from archiver.archive.inventory import InventoryItem, inventory
+from archiver.archive.late_rows import LateRows
 from archiver.archive.tuning import Tuning, survey
 from archiver.archive.upgrade import upgrade_archive
 from archiver.db import PRIMARY, Context, UnreachableError
@@ -24,6 +26,7 @@ class TableState:
     stored: Mapping[str, InventoryItem] = field(default_factory=dict)
     tuning: Tuning = field(default_factory=Tuning)  # only `run` looks, with `add_tuning`
     has_unsettled_keys: bool = False
+    late: Mapping[Span, LateRows] = field(default_factory=dict)
 
     def item(self, partition: Partition) -> InventoryItem | None:
         """What the archive says of a partition, unless it is down or a rewrite is due anyway."""
@@ -60,8 +63,11 @@ def observe_all(
         try:
             table = observe(context, one)
             unsettled = kept_keys.is_unsettled(context.primary, table.name)
+            late = late_rows.count(context, table)
             overview.tables.append(
-                TableState(table, strays(context, table), stored, has_unsettled_keys=unsettled)
+                TableState(
+                    table, strays(context, table), stored, has_unsettled_keys=unsettled, late=late
+                )
             )
         except UnreachableError:
             raise

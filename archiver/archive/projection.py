@@ -11,6 +11,9 @@ from archiver.db.sql import Name, Sql, ident, join, raw, sql, when
 from archiver.errors import DamageError
 from archiver.schema import ddl
 
+# Rows from another server that are read with the stored ones: see `late_rows.gather`.
+GATHERED = Name("pg_temp", "archiver_gathered")
+
 
 @dataclass(frozen=True)
 class Projection:
@@ -25,6 +28,7 @@ class Projection:
     renamed: Mapping[str, str] = field(default_factory=dict)  # stored as it is, under this name
     computed: Mapping[str, Sql] = field(default_factory=dict)
     lacks_types: bool = False  # the server with the rows may not have the computed columns' types
+    with_gathered: bool = False  # `rows` has those of GATHERED too
 
     @property
     def origins(self) -> list[Column] | None:
@@ -53,7 +57,11 @@ class Projection:
         """A FROM item with all stored rows, or a random fraction of them."""
         is_view = self.stored.kind == "v"
         sample = "WHERE random() < {}" if is_view else "TABLESAMPLE BERNOULLI ({} * 100)"
-        return self.over(sql("{} {}", self.stored.name, when(fraction < 1, sample, fraction)))
+        rows = self.over(sql("{} {}", self.stored.name, when(fraction < 1, sample, fraction)))
+        if not self.with_gathered:
+            return rows
+        both = "(SELECT * FROM {} UNION ALL SELECT * FROM {} {}) AS archiver_rows"
+        return sql(both, rows, GATHERED, when(fraction < 1, "WHERE random() < {}", fraction))
 
     def over(self, rows: Sql, *extra: str) -> Sql:
         """A FROM item with `columns` and `extra`, over one with the stored columns."""

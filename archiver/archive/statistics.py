@@ -25,8 +25,10 @@ def analyze_parent(context: Context, table: Table) -> None:
     which another session has its kind of lock, which COMMENT takes and no query waits for.
     """
     reader, helper = (context.session(PRIMARY, p) for p in (Purpose.READER, Purpose.HELPER))
-    foreign = [p.name for p in table.partitions if p.tier == "archived"]
+    foreign = [p.foreign_table for p in table.partitions if p.tier == "archived"]
+    containers = [p.name for p in table.partitions if p.parts]
     with giving_way(context, reader, helper), helper.transaction(rollback=True):
+        helper.run(*(sql("COMMENT ON TABLE {} IS NULL", name) for name in containers))
         helper.run(*(sql("COMMENT ON FOREIGN TABLE {} IS NULL", name) for name in foreign))
         reader.execute(sql("ANALYZE (SKIP_LOCKED) {}", table.name))
 

@@ -53,7 +53,9 @@ def survey(context: Context, table: Table, open_archives: Collection[str]) -> Tu
         for row in context.session(archive).rows(query):
             indexes[row.tag].append(row)
     for partition in table.partitions:
-        if not (archived := partition.archived) or not (found := foreign.get(partition.name)):
+        if not (archived := partition.archived) or not (
+            found := foreign.get(partition.foreign_table)
+        ):
             continue
         if options := option_changes(table.config, archived, found.options):
             tuning.options[partition.span] = options

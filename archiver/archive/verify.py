@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from archiver.archive import id_limits
 from archiver.catalog.definition import Definition, describe, exists
 from archiver.catalog.digest import Digest, sum_hashes
 from archiver.db import Context, Purpose, Session
@@ -76,14 +77,22 @@ def require_reached(context: Context, table: Table, partition: Partition) -> Non
     if (archived := partition.archived) is None or partition.server is None:
         return
     namespace = installation.open_archive(context, archived.archive)
+    foreign = partition.foreign_table
     query = "SELECT ftoptions @> {} FROM pg_foreign_table WHERE ftrelid = {}::regclass"
     options = [f"schema_name={namespace}", f"table_name={archived.name}"]
-    if not context.primary.value(sql(query, options, partition.name.quoted)):
+    if not context.primary.value(sql(query, options, foreign.quoted)):
         raise DamageError(
             f"{table.label(partition.span)} leads to another table than its own",
             detail=f"That is {namespace}.{archived.name}.",
-            hint=f"set schema_name and table_name again with ALTER FOREIGN TABLE {partition.name}",
+            hint=f"set schema_name and table_name again with ALTER FOREIGN TABLE {foreign}",
         )
+    if partition.parts:
+        ids = id_limits.read(context.session(archived.archive), Name(namespace, archived.name))
+        if not ids or ids.bounds != Bounds.parse(describe(context.primary, foreign).bound or ""):
+            raise DamageError(
+                f"{foreign} is attached for other ids than its archived table has",
+                hint=f"attach it again {ids.bounds.clause() if ids else 'directly to the parent'}",
+            )
     link_table = Name(installation.SCHEMA, partition.server)
     origin.look(context.primary, context.session(archived.archive), namespace, link_table)
 

@@ -25,7 +25,7 @@ from archiver.journal import store
 from archiver.journal.log import Log
 from archiver.journal.records import Attempt, FinalContents, Location, RetiredSource
 from archiver.relocate import attempts
-from archiver.relocate.transfer import creation_lock
+from archiver.relocate.job import creation_lock
 from archiver.schema import ddl, exchange, kept_keys, obstacles
 from archiver.schema.exchange import retired_name, staged_name
 from archiver.schema.obstacles import Obstacle

@@ -41,6 +41,9 @@ class Digest:
     def __add__(self, other: "Digest") -> "Digest":
         return Digest(self.rows + other.rows, self.checksum + other.checksum)
 
+    def __sub__(self, other: "Digest") -> "Digest":
+        return Digest(self.rows - other.rows, self.checksum - other.checksum)
+
     def difference(self, expected: "Digest") -> str:
         """In words, how this differs from what was expected."""
         if self.rows != expected.rows:

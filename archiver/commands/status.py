@@ -92,6 +92,7 @@ def _table(
 
     def on_archive(name: str, span: Span, tier: str, archived: ArchivedTable) -> PartitionStatus:
         size, stored = measured.get(archived.id), observed.stored.get(archived.name)
+        late = observed.late.get(span) if tier == "archived" else None
         return PartitionStatus(
             name,
             table.calendar.label(span),
@@ -99,7 +100,7 @@ def _table(
             tier,
             archived.archive,
             archived.layout,
-            rows=archived.rows + (stored.net_rows if stored else 0),
+            rows=archived.rows + (stored.net_rows if stored else 0) + (late.rows if late else 0),
             rows_exact=stored is not None,
             bytes=size.bytes if size else None,
             bytes_source=size.source if size else None,

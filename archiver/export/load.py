@@ -22,8 +22,7 @@ from archiver.journal.records import Attempt, Location, RetiredSource
 from archiver.periods import Span
 from archiver.relocate import attempts
 from archiver.relocate.engine import relocate
-from archiver.relocate.job import Request
-from archiver.relocate.transfer import creation_lock
+from archiver.relocate.job import Request, creation_lock
 from archiver.schema import clustering, ddl, exchange, obstacles, partitions
 from archiver.schema.obstacles import Obstacle
 from archiver.tables.model import Bounds, Table

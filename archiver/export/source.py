@@ -29,6 +29,7 @@ class Source:
     order_by: tuple[str, ...]
     origin: Origin
     archived: ArchivedTable | None = None
+    late: Projection | None = None  # of a container's local part
 
 
 def of_partition(context: Context, table: Table, partition: Partition) -> Source:
@@ -44,6 +45,7 @@ def of_partition(context: Context, table: Table, partition: Partition) -> Source
         home = store.saved_definition(primary, archived, "home")
         schema = StoredSchema.present(primary, table.name, partition.name, archived)
         reading = _on_archive(context, archived, schema, columns, label)
+        reading = replace(reading, with_gathered=partition.late is not None)
         own, first = partitions.as_local(table, own, home), home.definition.oid
     return Source(
         partition.bound,
@@ -54,6 +56,7 @@ def of_partition(context: Context, table: Table, partition: Partition) -> Source
         partitions.choose_order(primary, table, partition, own),
         origin(context, table, first),
         archived,
+        Projection(describe(primary, partition.late), columns) if partition.late else None,
     )
 
 

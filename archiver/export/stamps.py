@@ -1,13 +1,15 @@
 """Telling without a scan that an archived partition has not changed since `export_to` got it.
 
-The archive logs every write, so the state of that log, the table's schema and the export's id make
-a stamp. It is only a shortcut: without a matching one, the rows' digest decides.
+The archive logs every write, so the state of that log, the digest of any late rows on the primary,
+the table's schema and the export's id make a stamp. It is only a shortcut: without a matching one,
+the rows' digest decides.
 """
 
 from datetime import datetime
 
 from archiver.archive.overview import TableState
 from archiver.archive.verify import writes_of
+from archiver.catalog.digest import Digest, digest
 from archiver.db import Context, Session
 from archiver.db.sql import fingerprint, sql
 from archiver.errors import DamageError
@@ -32,9 +34,14 @@ def writes(session: Session, source: Source) -> Writes:
 
 
 def note(
-    context: Context, table: Table, archived: ArchivedTable, manifest: Manifest, seen: Writes
+    context: Context,
+    table: Table,
+    archived: ArchivedTable,
+    manifest: Manifest,
+    seen: Writes,
+    late: Digest,
 ) -> None:
-    stamp = _stamp(table, manifest, seen)
+    stamp = _stamp(table, manifest, seen, late)
     context.primary.execute(store.COPIES.update({"id": archived.id}, exported=stamp))
 
 
@@ -58,7 +65,11 @@ def reasons(context: Context, state: TableState, tree: Tree) -> dict[Span, str]:
             found[partition.span] = "it has not been exported"
             continue
         (folder, manifest), item = exports[partition.span], state.item(partition)
-        stamp = item and _stamp(table, manifest, (item.writes, item.last_write))
+        late = Digest()
+        if partition.late:
+            columns = [column for column in table.parent.columns if not column.virtual]
+            late = digest(context.primary, sql("{}", partition.late), columns)
+        stamp = item and _stamp(table, manifest, (item.writes, item.last_write), late)
         if not (folder.is_settled() and folder.is_intact(manifest, read=False)):
             found[partition.span] = "its export is unfinished or damaged"
         elif stamp and stamp != noted.get(partition.archived.id):
@@ -66,7 +77,7 @@ def reasons(context: Context, state: TableState, tree: Tree) -> dict[Span, str]:
     return found
 
 
-def _stamp(table: Table, manifest: Manifest, seen: Writes) -> str:
+def _stamp(table: Table, manifest: Manifest, seen: Writes, late: Digest) -> str:
     count, last = seen
     schema = table.schema_hash, table.parent.names
-    return fingerprint(manifest.id, schema, count, last and last.timestamp(), length=16)
+    return fingerprint(manifest.id, schema, count, last and last.timestamp(), late, length=16)

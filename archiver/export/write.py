@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Literal
 
-from archiver.archive import verify
+from archiver.archive import late_rows, verify
 from archiver.catalog.definition import describe
 from archiver.catalog.digest import Digest, row_hash
 from archiver.db import Context, Purpose, Session
@@ -50,6 +50,9 @@ def export(
     reader = context.session(source.server, Purpose.READER)
     with nullcontext() if dry_run else folder.drafting():
         with giving_way(context, reader), reader.transaction(one_snapshot=True):
+            late = Digest()
+            if source.late:
+                late = late_rows.gather(context, source.late, reader, source.projection)
             new, has_nan = _survey(context, reader, table, source)
             written = stamps.writes(reader, source)
             outcome = _decide(folder, old, new, replace)
@@ -68,7 +71,7 @@ def export(
         elif outcome.manifest != old:
             folder.commit(outcome.manifest)
     if source.archived and tree.storage.place == table.config.export_to:
-        stamps.note(context, table, source.archived, outcome.manifest, written)
+        stamps.note(context, table, source.archived, outcome.manifest, written, late)
     return outcome
 
 

@@ -18,8 +18,8 @@ from archiver.errors import ArchiverError, BusyError, DamageError
 from archiver.journal import installation, store
 from archiver.journal.log import Log
 from archiver.journal.records import Attempt, Location
-from archiver.relocate.transfer import creation_lock
-from archiver.schema.exchange import retired_name, staged_name
+from archiver.relocate.job import creation_lock
+from archiver.schema.exchange import retired_name, staged_late_name, staged_name
 from archiver.tables.model import Table
 
 
@@ -77,6 +77,7 @@ def _drop_staged(context: Context, attempt: str, patience: float | None) -> None
     """Within the lock budget, since that locks the tables that its foreign keys refer to."""
     staged = staged_name(attempt)
     context.primary.execute(creation_lock(attempt))
+    context.primary.execute(sql("DROP TABLE IF EXISTS {}", staged_late_name(attempt)))
     query = sql("SELECT relkind FROM pg_class WHERE oid = to_regclass({})", staged.quoted)
     if kind := context.primary.value(query):
         drop = sql("DROP {} TABLE IF EXISTS {}", when(kind == "f", "FOREIGN"), staged)

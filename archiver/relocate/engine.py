@@ -10,8 +10,8 @@ from archiver.changes import capture
 from archiver.changes.replay import Replay
 from archiver.db import PRIMARY, Context
 from archiver.journal.records import Attempt, RetiredSource
-from archiver.relocate import attempts, swap, thinning, transfer
-from archiver.relocate.job import Job, Request
+from archiver.relocate import attempts, division, swap, thinning, transfer
+from archiver.relocate.job import Job, Request, Triggers
 from archiver.relocate.preflight import preflight
 from archiver.report import plural
 from archiver.schema import clustering, kept_keys
@@ -30,20 +30,27 @@ def relocate(context: Context, table: Table, request: Request) -> Outcome:
     started = time.monotonic()
     job = preflight(context, table, request)  # 1
     notes = [f"thinned by {thinning.thin(context, table, job.partition)}"] if job.thins else []
+    job = division.plan(context, job)
     source = RetiredSource(job.source.location)
     attempt = Attempt(job.id, job.partition.bound, source, job.target, "building", context.now)
     with attempts.undone_on_failure(context, table, attempt):
-        trigger = capture.start(context, job.log, job.live.server, job.live.relation)  # 2
-        loaded = transfer.copy(context, job, trigger)  # 3
+        triggers = _capture(context, job)  # 2
+        loaded = transfer.copy(context, job, triggers)  # 3
         notes.append(transfer.cluster(context, job))  # 4
         transfer.prove_and_index(context, job, loaded)
         replay = swap.start_replay(context, job)  # 5
-        final = swap.swap(context, job, replay, loaded, trigger, started)  # 6
+        final = swap.swap(context, job, replay, loaded, triggers, started)  # 6
     notes += _remarks(job, replay)
+    if kept := (loaded.kept + replay.diverted).rows:
+        notes.append(f"kept {plural(kept, 'row')} with a recent id on the primary")
     notes.append(attempts.finish(context, table, job.id, just_proven=not replay.changes))  # 7
-    if job.partition.archived and request.to is PRIMARY:
+    if job.division or (job.partition.archived and request.to is PRIMARY):
         kept_keys.settle(context, table.name)
-    return Outcome(final.rows, time.monotonic() - started, list(filter(None, notes)))
+    return Outcome(final.rows + kept, time.monotonic() - started, list(filter(None, notes)))
+
+
+def _capture(context: Context, job: Job) -> Triggers:
+    return [capture.start(context, job.log_of(o), o.server, o.relation) for o in job.logged]
 
 
 def indexes_not_kept(job: Job) -> Iterator[str]:

@@ -5,12 +5,13 @@ from typing import Literal
 
 from archiver.archive.following import StoredSchema
 from archiver.archive.layouts.base import Layout
+from archiver.archive.layouts.local import Local
 from archiver.archive.projection import Projection
 from archiver.catalog.definition import Definition, describe
 from archiver.catalog.types import UserType, used_by
 from archiver.config import LayoutName
 from archiver.db import PRIMARY, Context, ServerId, Session
-from archiver.db.sql import Name
+from archiver.db.sql import Name, Sql, sql
 from archiver.errors import DisturbedError
 from archiver.journal.log import Log
 from archiver.journal.records import Location, SavedDefinition
@@ -18,6 +19,7 @@ from archiver.periods import Span
 from archiver.schema import foreign_keys, obstacles
 from archiver.schema.exchange import staged_name
 from archiver.schema.foreign_keys import ForeignKey
+from archiver.schema.id_ranges import IdRange
 from archiver.schema.obstacles import Obstacle
 from archiver.tables.model import Partition, Table
 
@@ -32,6 +34,7 @@ class Request:
     layout: LayoutName = "rows"
     tier: Literal["hot", "clustered"] | None = None  # on the primary; None leaves it in its own
     accept_damage: bool = False
+    divide: bool = True  # on an archive, whether the partition may become a container
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,24 @@ class Origin:
     @property
     def relation(self) -> Name:
         return self.location.relation
+
+
+@dataclass(frozen=True)
+class Division:
+    """How the rows are divided when the target is a container."""
+
+    ids: IdRange  # of those that go to the archive
+    stored: IdRange  # the same, by the column's name there
+    late: Local  # for the others
+
+
+# The state of the trigger of each log, from when it began.
+Triggers = list[str | None]
+
+
+def creation_lock(attempt: str) -> Sql:
+    """Held while the target is created, so that a clean-up cannot miss a commit in flight."""
+    return sql("SELECT pg_advisory_xact_lock({})", int(attempt, 16))
 
 
 @dataclass(frozen=True)
@@ -68,6 +89,9 @@ class Job:
     layout: Layout
     schema: StoredSchema  # of the target, if it is on an archive
     foreign_keys: tuple[ForeignKey, ...] = ()  # the partition's real ones
+    # These two come from `division.plan`.
+    late: Origin | None = None  # the local part, if the source is a container
+    division: Division | None = None
 
     @property
     def label(self) -> str:
@@ -75,7 +99,20 @@ class Job:
 
     @property
     def log(self) -> Log:
-        return Log.of_attempt(self.id, self.live.location)
+        return self.log_of(self.live)
+
+    def log_of(self, origin: Origin) -> Log:
+        return Log.of_attempt(self.id, origin.location)
+
+    @property
+    def logged(self) -> list[Origin]:
+        """All that the application writes to."""
+        return [self.live, self.late] if self.late else [self.live]
+
+    @property
+    def origins(self) -> list[Origin]:
+        """All that has rows."""
+        return [self.source, *self.logged] if self.is_merge else self.logged
 
     @property
     def is_merge(self) -> bool:
@@ -92,14 +129,17 @@ class Job:
         leaves = self.request.to is not PRIMARY or self.request.tier == "clustered"
         return self.table.config.thins and self.partition.is_local and leaves
 
-    def require_undisturbed(self, context: Context, primary: Session, trigger: str | None) -> None:
+    def require_undisturbed(self, context: Context, primary: Session, triggers: Triggers) -> None:
         """DDL, TRUNCATE and a disabled trigger change a table without a trace in the log."""
-        name, parent, archived = (
-            self.partition.name,
-            self.table.name,
-            self.live.server is not PRIMARY,
-        )
-        live = context.session(self.live.server) if archived else primary
+        name, parent = self.partition.name, self.table.name
+
+        def is_disturbed(origin: Origin, trigger: str | None) -> bool:
+            session = primary if origin.server is PRIMARY else context.session(origin.server)
+            return self.log_of(origin).state(session) != trigger or (
+                origin.location != Location(PRIMARY, name)
+                and describe(session, origin.relation) != origin.projection.stored
+            )
+
         if (
             describe(primary, name) != self.outgoing
             or describe(primary, parent) != self.table.parent
@@ -107,9 +147,8 @@ class Job:
                 self.target.server is PRIMARY
                 and foreign_keys.read(primary, name) != self.foreign_keys
             )
-            or self.log.state(live) != trigger
+            or any(map(is_disturbed, self.logged, triggers))
             or (self.types and used_by(primary, parent) != self.types)
-            or (archived and describe(live, self.live.relation) != self.live.projection.stored)
             or obstacles.find(primary, name, parent, self.obstacle_kinds)
         ):
             raise DisturbedError(

@@ -10,14 +10,14 @@ from archiver.changes import capture
 from archiver.changes.cutover import cut_over
 from archiver.changes.replay import Replay
 from archiver.db import PRIMARY, Context, Purpose, Session
-from archiver.db.sql import Sql, sql
+from archiver.db.sql import Sql
 from archiver.errors import BusyError
 from archiver.journal import store
 from archiver.journal.records import FinalContents, Location, RetiredSource
 from archiver.relocate import attempts
-from archiver.relocate.job import Job
+from archiver.relocate.job import Job, Triggers
 from archiver.relocate.transfer import Loaded
-from archiver.schema import clustering, ddl, exchange, foreign_keys, kept_keys
+from archiver.schema import clustering, containers, exchange, foreign_keys, kept_keys
 from archiver.schema.exchange import retired_name
 
 
@@ -27,13 +27,19 @@ def start_replay(context: Context, job: Job) -> Replay:
     target = context.session(job.target.server, Purpose.WRITER)
     if job.is_merge:
         capture.log_existing_rows(source, job.log, job.live.relation)
-    return Replay(
+    replay = Replay(
         job.log, source, job.live.projection, target, job.layout, skip_duplicates=job.is_merge
     )
+    if late := job.late:
+        replay.follow(job.log_of(late), context.session(PRIMARY, Purpose.READER), late.projection)
+    if division := job.division:
+        writer = context.session(PRIMARY, Purpose.WRITER)
+        replay.divert(division.stored.outside, writer, division.late)
+    return replay
 
 
 def swap(
-    context: Context, job: Job, replay: Replay, loaded: Loaded, trigger: str | None, started: float
+    context: Context, job: Job, replay: Replay, loaded: Loaded, triggers: Triggers, started: float
 ) -> Digest:
     """Make the target the partition. Returns its digest at that moment."""
     table, name = job.table, job.partition.name
@@ -55,7 +61,8 @@ def swap(
     def hand_over(session: Session) -> Digest:
         final = loaded.digest + replay.applied
         session.run(*statements, *_journal(job, final), guard.update(table.name))
-        attempts.mark_swapped(session, job.id, _source(job, final), job.label)
+        source = _source(job, loaded.of_source + replay.of_first_log)
+        attempts.mark_swapped(session, job.id, source, job.label)
         return final
 
     try:
@@ -65,9 +72,9 @@ def swap(
             [*exchange.locked_with(table, name), *dict.fromkeys(referenced)],
             replay,
             started=started,
-            require_undisturbed=lambda session: job.require_undisturbed(context, session, trigger),
+            require_undisturbed=lambda session: job.require_undisturbed(context, session, triggers),
             # Only DETACH can lock a foreign partition against those who name it directly.
-            lock_out=[ddl.detach(table.name, name)],
+            lock_out=containers.detach(table, job.partition),
             await_readers=await_readers,
             hand_over=hand_over,
         )
@@ -77,18 +84,37 @@ def swap(
 
 
 def _exchange(session: Session, job: Job) -> list[Sql]:
-    retired, outgoing = retired_name(job.id), job.outgoing
+    table, outgoing, retired = job.table, job.outgoing, retired_name(job.id)
     if isinstance(job.layout, Local):
         like, indexes = job.layout.spec.like, job.layout.indexes
         statements = list(foreign_keys.carry(job.foreign_keys, outgoing.name, job.staged))
     else:
         like, indexes = outgoing, None
-        statements = [kept_keys.keep(job.table.name, outgoing.name, job.partition.bound)]
-    statements += exchange.retire(outgoing, retired, job.id)
-    statements += exchange.install(session, job.table, job.staged, like, indexes, outgoing.indexes)
-    if outgoing.kind == "f":
-        return [*statements, sql("DROP FOREIGN TABLE {}", retired)]
-    return [*statements, exchange.write_protect(retired)]
+        statements = [kept_keys.keep(table.name, outgoing.name, job.partition.bound)]
+    replacing, local = outgoing.indexes, None
+    if job.partition.tier != "archived":
+        local = outgoing
+    else:
+        statements += containers.drop(job.partition)
+        if job.late:
+            local = job.late.projection.stored
+            replacing += local.indexes
+    if local:
+        statements += [*exchange.retire(local, retired, job.id), exchange.write_protect(retired)]
+    if job.division is None:
+        return statements + exchange.install(session, table, job.staged, like, indexes, replacing)
+    late = job.division.late
+    return statements + containers.install(
+        session,
+        table,
+        like,
+        job.division.ids,
+        foreign=job.staged,
+        late=late.relation,
+        late_like=late.spec.like,
+        indexes=late.indexes,
+        replacing=replacing,
+    )
 
 
 def _source(job: Job, final: Digest) -> RetiredSource:

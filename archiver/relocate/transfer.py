@@ -1,6 +1,7 @@
 """Steps 3 and 4: copy one snapshot of the source, prove the copy, cluster and index it."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from psycopg import errors
 
@@ -12,10 +13,11 @@ from archiver.catalog.digest import Digest, column_hashes, digest
 from archiver.db import PRIMARY, Context, DatabaseError, Purpose, Session, in_parallel
 from archiver.db.locks import giving_way
 from archiver.db.pipe import Throttle, pipe
-from archiver.db.sql import Sql, idents, load, sql
+from archiver.db.sql import idents, load, sql
 from archiver.errors import DamageError
 from archiver.journal import lineage
-from archiver.relocate.job import Job
+from archiver.relocate import division
+from archiver.relocate.job import Job, Triggers, creation_lock
 
 # Below this, a checkpoint costs the archive more than it can show.
 FLUSHED_FROM_BYTES = 1 << 20
@@ -23,16 +25,13 @@ FLUSHED_FROM_BYTES = 1 << 20
 
 @dataclass(frozen=True)
 class Loaded:
-    digest: Digest
+    digest: Digest  # that the target must have
     bytes: int  # that went through the pipe
+    of_source: Digest  # without the local part, if it is a container
+    kept: Digest  # of the target's local part
 
 
-def creation_lock(attempt: str) -> Sql:
-    """Held while the target is created, so that a clean-up cannot miss a commit in flight."""
-    return sql("SELECT pg_advisory_xact_lock({})", int(attempt, 16))
-
-
-def copy(context: Context, job: Job, trigger: str | None) -> Loaded:
+def copy(context: Context, job: Job, triggers: Triggers) -> Loaded:
     """Load the target from one snapshot of the source, whose digest is taken meanwhile."""
     reader = context.session(job.source.server, Purpose.READER)
     helper = context.session(job.source.server, Purpose.HELPER)
@@ -42,7 +41,7 @@ def copy(context: Context, job: Job, trigger: str | None) -> Loaded:
     except DatabaseError:
         # A migration that slipped in before the copy began explains the failure better.
         context.reset()
-        job.require_undisturbed(context, context.primary, trigger)
+        job.require_undisturbed(context, context.primary, triggers)
         raise
 
 
@@ -53,14 +52,16 @@ def _copy_snapshot(context: Context, job: Job, reader: Session, helper: Session)
     with reader.transaction(one_snapshot=True), helper.transaction(one_snapshot=True):
         snapshot = reader.value("SELECT pg_export_snapshot()")
         helper.execute(sql("SET TRANSACTION SNAPSHOT {}", snapshot))
-        size, expected = in_parallel(
+        gathered = division.gather(context, job, reader)
+        size, of_source = in_parallel(
             lambda: _load(context, job, reader, writer),
             lambda: _source_digest(helper, job),
             [helper],
         )
+        kept = division.load_late_part(context, job, reader)
         if not job.is_merge:
             reader.execute(job.log.discard())  # the changes that are in the snapshot already
-    return Loaded(expected, size)
+    return Loaded(of_source + gathered - kept, size, of_source, kept)
 
 
 def _source_digest(session: Session, job: Job) -> Digest:
@@ -80,7 +81,7 @@ def _load(context: Context, job: Job, reader: Session, writer: Session) -> int:
     rows = partition.archived.rows if partition.archived else partition.estimated_rows
     rows = rows or partition.bytes // 100
     total = rows * sum(4 + (c.length if c.length > 0 else 20) for c in layout.columns)
-    layout.survey(reader, job.source.projection.rows, rows)
+    layout.survey(reader, partial(division.rows, job), rows)
     reader.execute(load("relocate/export_settings"))
     sort = not _left_to_archive(job)
     throttle, sent = Throttle(config.rate_limit, context.pause), 0
@@ -97,7 +98,7 @@ def _load(context: Context, job: Job, reader: Session, writer: Session) -> int:
         if job.target.server is PRIMARY:
             writer.execute(lineage.continues(layout.relation, job.last_local.definition.oid))
         into = sql("{} ({})", layout.bulk, idents(layout.loaded_columns))
-        query = layout.export(job.source.projection.rows(), sort=sort)
+        query = layout.export(division.rows(job), sort=sort)
         pipe(
             reader,
             query,
@@ -183,6 +184,7 @@ def _read_back_and_index(context: Context, job: Job, expected: Digest) -> None:
             hint="check the target's hardware, then run the same command again",
         )
     layout.open_for_writes(writer)
+    division.limit_target(writer, job)
     for table in layout.tables(relation):
         writer.execute(sql("ANALYZE {}", table))
     if isinstance(layout, ArchivedLayout):

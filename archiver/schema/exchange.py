@@ -19,6 +19,11 @@ def staged_name(attempt: str) -> Name:
     return Name(SCHEMA, f"new_{attempt}")
 
 
+def staged_late_name(attempt: str) -> Name:
+    """The local part that an attempt builds beside its foreign table, for a container."""
+    return Name(SCHEMA, f"new_{attempt}_late")
+
+
 def retired_name(attempt: str) -> Name:
     """What the former partition is called after an attempt's swap, until it is dropped."""
     return Name(SCHEMA, f"old_{attempt}")
@@ -26,7 +31,8 @@ def retired_name(attempt: str) -> Name:
 
 def locked_with(table: Table, *partitions: Name) -> list[Name]:
     """What a change of partitions locks, in the order in which queries lock it."""
-    return [table.name, *partitions, *([table.default.name] if table.default else [])]
+    parts = [part for p in table.partitions if p.name in partitions for part in p.parts]
+    return [table.name, *partitions, *parts, *([table.default.name] if table.default else [])]
 
 
 def is_small(session: Session, partition: Name) -> bool:
@@ -93,10 +99,13 @@ def install(
     like: Definition,
     indexes: Mapping[str, Index] | None,
     replacing: tuple[Index, ...] = (),
+    *,
+    under: Name | None = None,
 ) -> list[Sql]:
     """Make a staged relation the partition `like`. `indexes` is None for a foreign table.
 
     The name is handed over too, or a write queued on it would land in the detached table.
+    `under` is the container, if it is to be a part of one.
     """
     name, schema = like.name, like.name.schema
     statements = list(ddl.rename(staged, name))
@@ -104,7 +113,7 @@ def install(
     for built, final in zip(indexes or {}, final_names, strict=True):
         statements += ddl.rename(Name(schema, built), Name(schema, final))
     statements += ddl.copy_attributes(name, like, "FOREIGN TABLE" if indexes is None else "TABLE")
-    statements.append(ddl.attach(table.name, name, like.bound or ""))
+    statements.append(ddl.attach(under or table.name, name, like.bound or ""))
     if indexes is not None:
         statements += [ddl.drop_bounds(name), kept_keys.give_real(table.name, name)]
     if table.default and table.default.is_local:

@@ -9,7 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from archiver.archive import repoint, verify
+from archiver.actions.outage import BringOnline, TakeOffline
+from archiver.archive import id_limits, repoint, verify
 from archiver.archive.following import StoredSchema, follow
 from archiver.archive.inventory import InventoryItem, inventory
 from archiver.catalog.digest import Digest
@@ -144,7 +145,13 @@ def _relink(
     old, label = partition.archived, table.label(partition.span)
     assert old is not None
     is_live = partition.tier == "archived"
-    if is_live:
+    # Another range of ids needs another container, and may have taken in the rows of a local part.
+    remakes = is_live and bool(
+        partition.parts or id_limits.read(context.session(new.archive), new.relation)
+    )
+    if remakes:
+        TakeOffline(table, partition.span).check(context, table)
+    elif is_live:
         repoint.check(context, table, partition)
     schema, differences = _schema(context, table, partition, new)
     present, digest = _digests(context, new)
@@ -170,6 +177,12 @@ def _relink(
         apparent_bytes=None,
         disk_bytes=None,
     )
+    if remakes:
+        TakeOffline(table, partition.span).execute(context, table)
+        context.primary.execute(record)
+        table = observe(context, table.configured)
+        BringOnline(table, partition.span).execute(context, table)
+        return f"relinked {report}"
     if not is_live:  # `online` does the rest
         context.primary.execute(record)
         return f"relinked {report}"
@@ -186,7 +199,7 @@ def _digests(context: Context, new: Successor) -> tuple[Digest, Digest]:
     session = context.session(new.archive, Purpose.READER)
     with giving_way(context, session), session.transaction(one_snapshot=True):
         present, written = verify.digests(session, new.relation)
-    return present, Digest(present.rows - written.rows, present.checksum - written.checksum)
+    return present, present - written
 
 
 def _schema(

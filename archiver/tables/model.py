@@ -110,6 +110,20 @@ class Partition:
     sealed: bool = False  # an empty catch-all that takes no more rows, and is on its way out
     tablespace: str | None = None  # by name, even if it is the database's default
     clustered: ClusteredTable | None = None
+    # Of an archived partition that is a container: see schema/containers.py.
+    foreign_part: Name | None = None
+    late: Name | None = None
+    id_column: str | None = None
+
+    @property
+    def parts(self) -> list[Name]:
+        """The partitions of a container."""
+        return [part for part in (self.foreign_part, self.late) if part]
+
+    @property
+    def foreign_table(self) -> Name:
+        """That of an archived partition: itself, unless it is a container."""
+        return self.foreign_part or self.name
 
     @property
     def original_bytes(self) -> int | None:

@@ -169,7 +169,7 @@ def _children(
     query = load("catalog/partitions", parent=parent.name.quoted, **marks)
     for row in session.rows(query):
         tier: Tier
-        if row.kind == "f":
+        if row.kind == "f" or row.foreign_part:
             archived = live.get(row.remote)
             tier = "archived" if archived else "foreign"
         else:
@@ -185,7 +185,7 @@ def _children(
             drifted=archived is not None and archived.shape != schema_hash,
             server=row.server,
             unguarded=tier == "archived" and row.unguarded,
-            subpartitioned=row.kind == "p",
+            subpartitioned=row.kind == "p" and not row.is_container,
             detaching=row.detaching,
             bytes=row.bytes,
             estimated_rows=row.estimated_rows,
@@ -198,6 +198,9 @@ def _children(
             sealed=row.sealed,
             tablespace=row.tablespace,
             clustered=clustered.get(row.bound) if tier == "clustered" else None,
+            foreign_part=row.foreign_part and Name(*row.foreign_part),
+            late=row.late_part and Name(*row.late_part),
+            id_column=row.id_column,
         )
 
 

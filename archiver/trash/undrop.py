@@ -35,7 +35,7 @@ from archiver.journal.records import (
 )
 from archiver.periods import Span
 from archiver.relocate import attempts
-from archiver.relocate.transfer import creation_lock
+from archiver.relocate.job import creation_lock
 from archiver.report import plural
 from archiver.schema import ddl, exchange, kept_keys, obstacles, partitions
 from archiver.tables.model import Bounds, Table

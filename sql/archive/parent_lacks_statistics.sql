@@ -6,8 +6,8 @@ SELECT coalesce(
            AND (current_setting('server_version_num')::integer >= 160000
                 OR bool_and(c.relkind <> 'f')), false)
 FROM pg_class parent
-JOIN pg_inherits i ON i.inhparent = parent.oid
-JOIN pg_class c ON c.oid = i.inhrelid,
+CROSS JOIN archiver.leaves({parent})
+JOIN pg_class c ON c.oid = leaf,
 LATERAL (SELECT CASE WHEN c.reltuples > 0 THEN c.reltuples::bigint
                      ELSE pg_stat_get_live_tuples(c.oid) END) AS estimate (rows)
 WHERE parent.oid = {parent}::regclass AND (c.relkind = 'r' OR c.relpages > 0) AND estimate.rows > 0

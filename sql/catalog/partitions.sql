@@ -28,11 +28,11 @@ SELECT c.oid, n.nspname AS schema, c.relname AS name, c.relkind AS kind,
                JOIN pg_description d ON (d.objoid, d.classoid) = (x.indexrelid, 'pg_class'::regclass)
                WHERE x.indrelid = c.oid AND d.description = {clustered_mark}) AS clustered,
        -- A local table that is being written to is autovacuum's business.
-       c.reltuples <> 0 AND c.oid NOT IN (SELECT relation FROM locked WHERE relation IS NOT NULL)
-           AND (c.relkind = 'f' OR pg_relation_size(c.oid) > 0 AND NOT c.relrowsecurity
-                                   AND pg_stat_get_tuples_inserted(c.oid) = 0)
+       leaf.reltuples <> 0 AND leaf.oid NOT IN (SELECT relation FROM locked WHERE relation IS NOT NULL)
+           AND (leaf.relkind = 'f' OR pg_relation_size(c.oid) > 0 AND NOT c.relrowsecurity
+                                      AND pg_stat_get_tuples_inserted(c.oid) = 0)
            AND NOT EXISTS (SELECT FROM pg_stats
-                           WHERE schemaname = n.nspname AND tablename = c.relname OFFSET 0)
+                           WHERE schemaname = n.nspname AND tablename = leaf.relname OFFSET 0)
            AS unanalyzed,
        EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND conname = 'archiver_bounds')
            AS has_bounds_check,
@@ -41,13 +41,22 @@ SELECT c.oid, n.nspname AS schema, c.relname AS name, c.relkind AS kind,
                           ORDER BY attname))
              FROM pg_index x WHERE x.indrelid = c.oid AND x.indisunique AND x.indisvalid) AS keys,
        (SELECT srvname FROM pg_foreign_table f JOIN pg_foreign_server s ON s.oid = f.ftserver
-        WHERE f.ftrelid = c.oid) AS server,
+        WHERE f.ftrelid = leaf.oid) AS server,
        (SELECT coalesce(array_agg(relation::oid), ARRAY[]::oid[]) FROM archiver.guards({parent}) WHERE NOT present)
-           && ARRAY[c.oid, i.inhparent] AS unguarded,
+           && ARRAY[leaf.oid, c.oid, i.inhparent] AS unguarded,
        (SELECT option_value FROM pg_foreign_table f
         JOIN pg_foreign_server s ON s.oid = f.ftserver, pg_options_to_table(f.ftoptions)
-        WHERE f.ftrelid = c.oid AND s.srvtype = 'archiver' AND option_name = 'table_name') AS remote
+        WHERE f.ftrelid = leaf.oid AND s.srvtype = 'archiver' AND option_name = 'table_name') AS remote,
+       CASE WHEN leaf.oid <> c.oid
+            THEN (pg_identify_object_as_address('pg_class'::regclass, leaf.oid, 0)).object_names END AS foreign_part,
+       (pg_identify_object_as_address('pg_class'::regclass, late.oid, 0)).object_names AS late_part,
+       (SELECT attname FROM pg_attribute WHERE (attrelid, attnum) = (c.oid, divided.partattrs[0])) AS id_column,
+       late.oid IS NOT NULL AND (SELECT count(*) FROM pg_inherits WHERE inhparent = c.oid) = 2 AS is_container
 FROM pg_inherits i
 JOIN pg_class c ON c.oid = i.inhrelid
 JOIN pg_namespace n ON n.oid = c.relnamespace
+-- A container's foreign table, or else the partition itself.
+JOIN pg_class leaf ON leaf.oid = coalesce(CASE WHEN c.relkind = 'p' THEN archiver.foreign_part(c.oid)::oid END, c.oid)
+LEFT JOIN pg_partitioned_table divided ON divided.partrelid = c.oid AND leaf.oid <> c.oid
+LEFT JOIN pg_class late ON late.oid = divided.partdefid AND late.relkind = 'r'
 WHERE i.inhparent = {parent}::regclass

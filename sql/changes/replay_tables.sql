@@ -1,5 +1,4 @@
 DISCARD TEMP;
-CREATE TEMP TABLE archiver_logged ({logged});  -- only for its row type
 CREATE TEMP TABLE archiver_inbox (sign bigint, image text) ON COMMIT DELETE ROWS;
 CREATE TEMP TABLE archiver_changes (archiver_n bigint, archiver_image text COLLATE "C", {columns})
     ON COMMIT DELETE ROWS;

@@ -21,7 +21,9 @@ SELECT coalesce((SELECT pg_describe_object('pg_class'::regclass, ev_class, 0) FR
                 pg_describe_object(d.classid, d.objid, d.objsubid)) AS name
 FROM ours JOIN pg_depend d ON (d.refclassid, d.refobjid) = (ours.class, ours.oid)
 WHERE (d.classid, d.objid) NOT IN (TABLE ours)
-  AND NOT (d.classid = 'pg_class'::regclass AND d.objid::regclass = ANY ({leaving}::text[]::regclass[]))
+  AND NOT (d.classid = 'pg_class'::regclass  -- what is leaving takes its partitions along
+           AND ARRAY(SELECT d.objid::regclass UNION SELECT inhparent FROM pg_inherits WHERE inhrelid = d.objid)
+               && {leaving}::text[]::regclass[])
 UNION
 -- Someone else's table in our schema, or one of ours that has outlived its parent.
 SELECT pg_describe_object('pg_class'::regclass, c.oid, 0)

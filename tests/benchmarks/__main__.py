@@ -9,7 +9,7 @@ from pathlib import Path
 
 from archiver.sandbox import programs
 from archiver.sandbox.pair import pair
-from tests.benchmarks import churn, dashboards, guard, many, moves, queries
+from tests.benchmarks import churn, dashboards, guard, ids, many, moves, queries
 from tests.benchmarks.rig import Rig
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -27,6 +27,7 @@ SECTIONS = {
         dashboards.kept_indexes,
         queries.disturbance,
         guard.guard,
+        ids.ids,
         many.small,
         many.idle,
         moves.tenfold,

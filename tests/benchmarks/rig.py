@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import mean
 
 from tests.support.site import Site, create_database, drop_database
 
@@ -107,6 +108,36 @@ def share(site):
     assert month["bytes_source"] == "compsize"
     apparent = site.admin("SELECT sum(apparent_bytes) FROM archiver.copies")[0][0]
     return month["bytes"] / month["original_bytes"], float(apparent) / month["original_bytes"]
+
+
+def latencies(site, scripts, seconds, protocol, commit):
+    """In µs, for each pgbench script. One run picks among them at random, so all meet one noise."""
+    files = []
+    for n, text in enumerate(scripts):
+        script = site.folder / f"{n}.pgbench"
+        script.write_text(text)
+        files += ["--file", script]
+    subprocess.run(
+        [site.primary.bin / "pgbench", "--no-vacuum", "--time", str(seconds), "--protocol", protocol,
+         "--log", "--log-prefix", site.folder / "latencies", *files,
+         site.primary.address(site.database, "app")],
+        env=os.environ
+        | {"PGOPTIONS": f"-c synchronous_commit={commit}", "PGPASSWORD": site.primary.password},
+        check=True, capture_output=True,
+    )  # fmt: skip
+    [log] = site.folder.glob("latencies.*")
+    lines = [line.split() for line in log.read_text().splitlines()]
+    log.unlink()
+    return [
+        _central_mean(int(line[2]) for line in lines if int(line[3]) == n)
+        for n in range(len(scripts))
+    ]
+
+
+def _central_mean(values):
+    """Without the slowest and the fastest tenth."""
+    ordered = sorted(values)
+    return mean(ordered[len(ordered) // 10 : -(len(ordered) // 10)])
 
 
 def table(header, rows):

@@ -99,7 +99,7 @@ BEGIN
     END LOOP;
     -- Format 1 kept checks as constraints, which could not follow a migration.
     FOR have IN SELECT conname FROM pg_constraint
-                WHERE conrelid = target AND contype = 'c' AND conname <> 'archiver_bounds' LOOP
+                WHERE conrelid = target AND contype = 'c' AND conname NOT IN ('archiver_bounds', 'archiver_id_range') LOOP
         EXECUTE format('ALTER TABLE %s DROP CONSTRAINT %I', target, have.conname);
     END LOOP;
     FOR wanted IN SELECT jsonb_array_elements(request -> 'enums') LOOP

@@ -126,6 +126,7 @@ CREATE OR REPLACE FUNCTION archiver.follow_migration() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     altered oid[] := ARRAY(SELECT objid FROM pg_event_trigger_ddl_commands() WHERE classid = 'pg_class'::regclass);
+    above oid[] := ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = ANY (altered));
     the_parent regclass;
     archived record;
     present jsonb;
@@ -142,7 +143,7 @@ BEGIN
     END IF;
     FOR the_parent IN
         SELECT parent FROM archiver.parents
-        WHERE parent::oid = ANY (altered || ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = ANY (altered)))
+        WHERE parent::oid = ANY (altered || above || ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = ANY (above)))
            OR TG_TAG = 'ALTER TYPE' AND EXISTS (
                SELECT FROM pg_attribute, archiver.types_within(atttypid) AS used
                WHERE attrelid = parent AND atttypid >= 16384
@@ -158,12 +159,13 @@ BEGIN
         FOR archived IN
             SELECT c.id, c.archive, r.relation
             FROM archiver.copies c
-            LEFT JOIN (SELECT ftrelid, option_value FROM pg_inherits JOIN pg_foreign_table ON ftrelid = inhrelid,
-                              pg_options_to_table(ftoptions)
-                       WHERE inhparent = the_parent AND option_name = 'table_name') AS f ON option_value = c.name,
+            LEFT JOIN (SELECT ftrelid, child, option_value
+                       FROM archiver.leaves(the_parent) JOIN pg_foreign_table ON ftrelid = leaf,
+                            pg_options_to_table(ftoptions)
+                       WHERE option_name = 'table_name') AS f ON option_value = c.name,
             LATERAL (SELECT coalesce(f.ftrelid, c.stand_in, the_parent)) AS r (relation)
             WHERE c.parent = the_parent AND c.stored IS NOT NULL
-              AND (c.shape <> schema_hash OR relation <> the_parent AND relation = ANY (altered))
+              AND (c.shape <> schema_hash OR relation <> the_parent AND ARRAY[relation::oid, f.child] && altered)
             ORDER BY c.id
         LOOP
             IF NOT archiver.follow(archived.id, archived.relation, true, archived.archive <> ALL (down),

@@ -138,7 +138,9 @@ DECLARE
 BEGIN
     FOR wanted IN
         SELECT k.* FROM pg_class, archiver.keys_for(the_parent, pg_get_expr(relpartbound, 0)) AS k
-        WHERE oid = relation AND definition NOT IN (SELECT definition FROM archiver.real_keys(relation))
+        WHERE oid = coalesce((SELECT inhparent FROM pg_inherits  -- a container's bound holds for its local part
+                              WHERE inhrelid = relation AND archiver.foreign_part(inhparent) IS NOT NULL), relation)
+          AND definition NOT IN (SELECT definition FROM archiver.real_keys(relation))
     LOOP
         IF EXISTS (SELECT FROM pg_constraint WHERE conrelid = relation AND conname = wanted.name) THEN
             wanted.name := left(wanted.name, 20) || '_' || wanted.id;
@@ -173,6 +175,7 @@ DECLARE
     key archiver.kept_keys;
     trigger text;
 BEGIN
+    relation := coalesce(archiver.foreign_part(relation), relation);
     SELECT c.* INTO STRICT archived FROM archiver.copies c, pg_foreign_table
     WHERE ftrelid = relation AND 'table_name=' || c.name = ANY (ftoptions);
     CALL archiver.lock_keys(archived.parent, archived.bound);
@@ -209,11 +212,11 @@ BEGIN
     END IF;
     RETURN QUERY
     WITH unsettled AS (
-        SELECT c.oid::regclass AS partition, b.bound, wanted.id, present.name
-        FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid, pg_get_expr(c.relpartbound, 0) AS b (bound),
-             archiver.keys_for(the_parent, b.bound) AS wanted
+        SELECT c.oid::regclass AS partition, child_bound AS bound, wanted.id, present.name
+        FROM archiver.leaves(the_parent) JOIN pg_class c ON c.oid = leaf,
+             archiver.keys_for(the_parent, child_bound) AS wanted
         LEFT JOIN LATERAL archiver.real_keys(c.oid) AS present USING (definition)
-        WHERE inhparent = the_parent AND c.relkind = 'r'
+        WHERE c.relkind = 'r'
           AND (present.name IS NULL OR wanted.valid AND NOT present.valid)
     ), holders AS (
         SELECT h.key, h.bound, EXISTS (SELECT FROM archiver.copies c
@@ -260,7 +263,7 @@ BEGIN
         RAISE undefined_object USING MESSAGE = format('archiver keeps no foreign key %I for %s', key_name, the_parent);
     END IF;
     definition := archiver.key_definition(key.model, key.names);
-    FOR partition IN SELECT inhrelid FROM pg_inherits WHERE inhparent = the_parent LOOP
+    FOR partition IN SELECT leaf FROM archiver.leaves(the_parent) LOOP
         CALL archiver.drop_real_keys(partition, definition);
     END LOOP;
     FOR trigger IN SELECT * FROM pg_trigger WHERE starts_with(tgname, 'archiver_key_' || key.id) LOOP

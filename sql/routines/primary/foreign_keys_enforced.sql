@@ -158,8 +158,8 @@ BEGIN
                              key.parent, key.referenced),
             HINT = 'Try again after `archiver online`.';
     END IF;
-    RETURN QUERY SELECT tgrelid::regclass FROM pg_inherits JOIN pg_trigger ON tgrelid = inhrelid
-                 WHERE inhparent = key.parent AND tgname = ('archiver_key_' || key.id)::name ORDER BY 1;
+    RETURN QUERY SELECT tgrelid::regclass FROM archiver.leaves(key.parent) JOIN pg_trigger ON tgrelid = leaf
+                 WHERE tgname = ('archiver_key_' || key.id)::name ORDER BY 1;
 END
 $$;
 

@@ -75,11 +75,11 @@ LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN QUERY
     WITH archived AS (
-        SELECT ftrelid FROM pg_inherits JOIN pg_foreign_table ON ftrelid = inhrelid
-        JOIN pg_foreign_server s ON s.oid = ftserver WHERE inhparent = parent AND srvtype = 'archiver'
+        SELECT ftrelid, child FROM archiver.leaves(parent) JOIN pg_foreign_table ON ftrelid = leaf
+        JOIN pg_foreign_server s ON s.oid = ftserver WHERE srvtype = 'archiver'
     ), wanted (relation, name, event) AS (
         SELECT ftrelid, 'archiver_copy_insert'::name, 'INSERT' FROM archived
-        UNION SELECT unnest(ARRAY[ftrelid, parent::oid]), 'archiver_copy_change', 'UPDATE OR DELETE' FROM archived)
+        UNION SELECT unnest(ARRAY[ftrelid, child, parent::oid]), 'archiver_copy_change', 'UPDATE OR DELETE' FROM archived)
     SELECT w.relation::regclass, w.name, w.event, EXISTS (
         SELECT FROM pg_trigger WHERE tgrelid = w.relation AND tgname = w.name AND tgenabled = 'A')
     FROM wanted w;
