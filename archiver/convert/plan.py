@@ -18,6 +18,7 @@ from archiver.tables.model import ConfiguredTable
 from archiver.tables.observe import occupied, partition_key
 
 OBSTACLES = obstacles.ALWAYS | {Obstacle.ROW_TRANSITION_TRIGGER, Obstacle.PUBLISHES_PARENT}
+OBSTACLES |= {Obstacle.UNUSUAL_FOREIGN_KEY}
 OBSTACLES -= {Obstacle.VIEW, Obstacle.OUTGOING_KEY}
 
 

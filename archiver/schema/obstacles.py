@@ -44,6 +44,11 @@ class Obstacle(Enum):
         "A copy under way could not honour it.",
         "drop the constraint, and add it again afterwards",
     )
+    UNUSUAL_FOREIGN_KEY = (
+        "the foreign key {} is NOT ENFORCED, or has a PERIOD",
+        "Only ordinary foreign keys can be kept for the partitions.",
+        "drop the constraint",
+    )
     PARENT_FOREIGN_KEY = (
         "the parent has the foreign key {}",
         "PostgreSQL allows no foreign partition under a parent with a foreign key.",
@@ -152,6 +157,7 @@ WHEN_FOREIGN = frozenset(
     {
         Obstacle.PARENT_KEY,
         Obstacle.PARENT_FOREIGN_KEY,
+        Obstacle.UNUSUAL_FOREIGN_KEY,
         Obstacle.CONSTRAINT_TRIGGER,
         Obstacle.TRANSITION_TRIGGER,
         Obstacle.OWN_ROW_SECURITY,

@@ -11,6 +11,10 @@ UNION ALL
 SELECT 'PARENT_FOREIGN_KEY', conname FROM pg_constraint
 WHERE contype = 'f' AND conparentid = 0 AND conrelid = {parent}::regclass
 UNION ALL
+SELECT 'UNUSUAL_FOREIGN_KEY', conname FROM pg_constraint k  -- PostgreSQL 18 has these columns
+WHERE contype = 'f' AND conrelid IN (SELECT oid FROM family)
+  AND 'true' IN (to_jsonb(k) ->> 'conperiod', (to_jsonb(k) ->> 'conenforced' = 'false')::text)
+UNION ALL
 SELECT DISTINCT 'NEEDS_KEY', replace(pg_describe_object(d.classid, d.objid, 0), 'rule _RETURN on ', '')
 FROM pg_constraint k JOIN pg_depend d ON (d.refclassid, d.refobjid) = ('pg_constraint'::regclass, k.oid)
 WHERE k.conrelid = {table}::regclass AND k.contype = 'p' AND d.deptype = 'n'

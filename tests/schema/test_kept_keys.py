@@ -15,6 +15,7 @@ from tests.support.site import FEBRUARY, JANUARY, create_database, day, drop_dat
 
 VIOLATION = "23503"
 LATE = JANUARY + 5
+ROUNDS = 48
 ORPHANS = "SELECT count(*) FROM history WHERE itemid NOT IN (SELECT id FROM items)"
 
 
@@ -159,6 +160,20 @@ def test_a_delete_that_could_not_see_a_late_row_fails(site, isolation):
     assert site.value(ORPHANS) == 0
 
 
+def test_on_postgresql_18(clusters):
+    site = clusters.site(18, 15)
+    devices.create(site)
+    site.init("--move-keys")
+    add = "ALTER TABLE history_y2018m01 ADD CONSTRAINT k FOREIGN KEY (ns) REFERENCES rooms NOT ENFORCED"
+    site.sql(add)
+    assert "k is NOT ENFORCED" in site.run("move", "2018-01", code=1).err
+    site.sql("ALTER TABLE history_y2018m01 DROP CONSTRAINT k")
+    site.run("move", "2018-01")
+    on_both(site, "DELETE FROM owners", "23001")
+    on_both(site, "DELETE FROM makers WHERE name = 'old'", VIOLATION)
+    on_both(site, "DELETE FROM rooms WHERE id = 9; DELETE FROM items WHERE id = 8")
+
+
 def test_a_copy_of_the_primary_cascades_nothing_to_the_archive(site):
     archived(site)
     before, copy = site.rows(), f"{site.database}_copy"
@@ -173,26 +188,41 @@ def test_a_copy_of_the_primary_cascades_nothing_to_the_archive(site):
 
 def test_late_inserts_racing_deletes_leave_no_orphan(site, layout):
     archived(site, layout)
-    items = range(100, 140)
-    site.sql(f"INSERT INTO items SELECT generate_series({items[0]}, {items[-1]})")
+    # CASCADE, SET NULL, RESTRICT and a deferred NO ACTION, each with the column that refers to it.
+    keys = [("items", "id", "itemid"), ("rooms", "id", "room"), ("owners", "id", "owner")]
+    keys.append(("makers", "n", "ns"))
+    rounds = range(100, 100 + ROUNDS)
+    for table, column, _ in keys:
+        more = ", 'x'" if table == "makers" else ""
+        columns = column + (", name" if more else "")
+        site.sql(f"INSERT INTO {table} ({columns}) SELECT unnest(%s::int[]){more}", [list(rounds)])
     start = threading.Barrier(3)
 
     def race(seed, statement):
         rng, connection, seen = random.Random(seed), site.connect(), Counter()
-        for item in items:
-            start.wait(30)
-            pause = f"SELECT pg_sleep({rng.random() / 100})"
+        for n in rounds:
+            table, column, _ = keys[n % len(keys)]
+            isolation = rng.choice(["READ COMMITTED", "READ COMMITTED", "REPEATABLE READ"])
+            # A transaction that has read the archive keeps that snapshot of it.
             read = rng.choice(["", "SELECT FROM history_y2018m01 LIMIT 1;"])
+            pause = f"SELECT pg_sleep({rng.random() / 50})"
+            work = statement.format(n=n, table=table, column=column)
+            start.wait(30)
             try:
-                connection.execute(f"{read} {pause}; {statement.format(item)}; {pause}")
+                connection.execute(
+                    f"SET TRANSACTION ISOLATION LEVEL {isolation}; {read} {pause}; {work}; {pause}"
+                )
                 seen["done"] += 1
             except (psycopg.errors.ForeignKeyViolation, psycopg.errors.SerializationFailure):
                 seen["refused"] += 1
         return seen
 
-    inserts = [f"INSERT INTO history VALUES ({{}}, {LATE + n})" for n in range(2)]
+    insert = "INSERT INTO history VALUES ({{n}}, {}, {{n}}, 'x', {{n}}, {{n}})".format
+    statements = [insert(LATE), insert(LATE + 1), "DELETE FROM {table} WHERE {column} = {n}"]
     with ThreadPoolExecutor(3) as pool:
-        *inserted, deleted = pool.map(race, range(3), [*inserts, "DELETE FROM items WHERE id = {}"])
+        *inserted, deleted = pool.map(race, range(3), statements)
     assert deleted["done"]
     assert sum(inserted, Counter()).keys() == {"done", "refused"}
-    assert site.value(ORPHANS) == 0
+    for table, column, referring in keys:
+        orphans = f"SELECT * FROM history WHERE {referring} NOT IN (SELECT {column} FROM {table})"
+        assert site.sql(orphans) == []

@@ -27,12 +27,16 @@ BEGIN
 END
 $$;
 
--- As SQL, a key's value in a row called `r`, and the hash of a referenced one.
+-- As SQL, a key's value in a row called `r`.
 CREATE OR REPLACE FUNCTION archiver.key_value(names text[]) RETURNS text LANGUAGE sql IMMUTABLE
 RETURN (SELECT 'to_jsonb(ARRAY[' || string_agg('r.' || name || '::text', ', ') || '])' FROM unnest(names) AS name);
 
-CREATE OR REPLACE FUNCTION archiver.key_hash(names text[]) RETURNS text LANGUAGE sql IMMUTABLE
-RETURN format('hash_record_extended(ROW(r.%s), 0)', array_to_string(names, ', r.'));
+-- As SQL, the hash of a referenced row called `r`. Each key has its own seed. Otherwise a delete of
+-- id 7 from one table would wait on the archive for a writer that has locked id 7 of another, and
+-- that in turn waits here: a deadlock that neither server sees.
+CREATE OR REPLACE FUNCTION archiver.key_hash(key archiver.kept_keys) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN format('hash_record_extended(ROW(r.%s), %s)', array_to_string(key.referenced_names, ', r.'),
+              hashtextextended(key.id, 0) >> 1);
 
 -- The condition for the rows that refer to some values, in a form that is sent to the archive.
 CREATE OR REPLACE FUNCTION archiver.referring_to(key archiver.kept_keys, wanted jsonb) RETURNS text
@@ -57,7 +61,7 @@ BEGIN
         'SELECT array_agg(hash) FILTER (WHERE hash IS NOT NULL), jsonb_agg(w.one) FILTER (WHERE hash IS NULL)'
         ' FROM jsonb_array_elements($1) AS w (one)'
         ' LEFT JOIN LATERAL (SELECT %s AS hash FROM ONLY %s AS r WHERE %s FOR KEY SHARE) AS present ON true',
-        archiver.key_hash(key.referenced_names), key.referenced,
+        archiver.key_hash(key), key.referenced,
         (SELECT string_agg(format('r.%s %s (w.one ->> %s)::%s', key.referenced_names[n], key.operators[n],
                                   n - 1, key.types[n]), ' AND ')
          FROM generate_subscripts(key.names, 1) AS n))
@@ -68,7 +72,8 @@ $$;
 -- Raise if a row of an archived partition refers to one of some values that have no referenced row.
 -- With `may_defer`, a deferrable key is checked again when PostgreSQL would check it.
 CREATE OR REPLACE PROCEDURE archiver.refuse_orphans(
-    key archiver.kept_keys, relation regclass, wanted jsonb, may_defer boolean)
+    key archiver.kept_keys, relation regclass, wanted jsonb, may_defer boolean,
+    error text DEFAULT 'foreign_key_violation')
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     is_referred_to boolean;
@@ -81,7 +86,7 @@ BEGIN
     IF is_referred_to AND may_defer AND key.is_deferrable THEN
         INSERT INTO archiver.key_checks VALUES (DEFAULT, key.id, relation, wanted, key.initially_deferred);
     ELSIF is_referred_to THEN
-        RAISE foreign_key_violation USING CONSTRAINT = key.name,
+        RAISE USING ERRCODE = error, CONSTRAINT = key.name,
             MESSAGE = format('this change violates foreign key constraint "%s" on table %s', key.name, key.parent),
             DETAIL = format('A row of the archived partition %s would refer to a key that is not present in %s.',
                             relation, key.referenced);
@@ -181,7 +186,9 @@ BEGIN
         wanted := (archiver.lock_referenced(key, wanted)).missing;
     END IF;
     FOREACH relation IN ARRAY relations LOOP
-        IF action IN ('a', 'r') THEN
+        IF action = 'r' AND current_setting('server_version_num')::integer >= 180000 THEN
+            CALL archiver.refuse_orphans(key, relation, wanted, false, 'restrict_violation');
+        ELSIF action IN ('a', 'r') THEN
             CALL archiver.refuse_orphans(key, relation, wanted, action = 'a');
         ELSIF action = 'n' THEN
             EXECUTE format('UPDATE %s SET %s = NULL WHERE %s', relation, array_to_string(
@@ -210,7 +217,7 @@ SET DateStyle = 'ISO, MDY' AS $$
 DECLARE
     key archiver.kept_keys := archiver.key_in_force(TG_ARGV[0], true);
     value text := archiver.key_value(key.referenced_names);
-    hash text := archiver.key_hash(key.referenced_names);
+    hash text := archiver.key_hash(key);
     gone record;
 BEGIN
     IF key.id IS NULL THEN
