@@ -28,6 +28,7 @@ from pydantic import (
     model_validator,
 )
 
+from archiver.buckets import Width
 from archiver.errors import ConfigError
 from archiver.periods import Epoch, Interval, parse_duration, seconds
 
@@ -117,6 +118,12 @@ def _kept_indexes(value: object) -> object:
     raise ValueError(f'expected true, false or a list such as ["readings_time_idx"], not {value!r}')
 
 
+def _widths(value: object) -> object:
+    if not isinstance(value, list | tuple) or not all(isinstance(text, str) for text in value):
+        raise ValueError(f'expected a list such as ["1 hour", "1 day"], not {value!r}')
+    return tuple(sorted(set(map(Width.parse, value))))
+
+
 Word = Annotated[T, _text(lambda text: text.strip().lower())]
 Dsn = Annotated[str, AfterValidator(lambda dsn: check_dsn(dsn.strip())), Field(repr=False)]
 Command = Annotated[tuple[str, ...], _text(shlex.split)]
@@ -156,6 +163,7 @@ class TableConfig(Section):
     archive_after: Age = None
     drop_after: Age = None
     export_to: Annotated[str | None, _text(_fixed_place)] = None
+    rollups: Annotated[tuple[Width, ...], BeforeValidator(_widths)] = ()
     archive: str | None = None
     layout: Word[LayoutName | None] = None
     cluster: Word[Literal["auto", "always"]] = "auto"

@@ -19,6 +19,7 @@ from archiver.journal import installation, store
 from archiver.journal.records import ArchivedTable, TrashedTable
 from archiver.relocate.engine import relocate
 from archiver.relocate.job import Request
+from archiver.rollups import retention
 from archiver.schema import containers, exchange, obstacles
 from archiver.tables.model import Table
 from archiver.tables.observe import observe
@@ -36,6 +37,10 @@ class Drop(Action):
         for partition in night.partitions(expired=True):
             yield cls(night.table, partition.span, "past drop_after")
 
+    def waits_for(self, context: Context) -> str:
+        is_complete = retention.is_complete(context, self.table.configured, self.span)
+        return "" if is_complete else f"the rollups of {self.table.name} are not complete"
+
     def check(self, context: Context, table: Table) -> None:
         clocks.require_agreement(context)
         partition, kinds = table.at(self.span), obstacles.WHEN_DETACHING
@@ -52,6 +57,7 @@ class Drop(Action):
         notes = before_drop(context, table, self.span)
         primary, partition = context.primary, table.at(self.span)
         until = context.now + timedelta(seconds=table.config.keep_trash)
+        close_rollups = retention.before_drop(context, table, partition, until)
         if partition.archived:
             foreign = describe(primary, partition.name)
             statements = parking.park(table, partition, foreign, state="trash", purge_at=until)
@@ -67,6 +73,7 @@ class Drop(Action):
                     )
                 session.execute(sql("DROP TABLE {}", late))
             session.run(*cover)
+            close_rollups(session)
 
         with giving_back(context, table, self.span) as (others, cover):
             locked = exchange.locked_with(table, partition.name, *others)
@@ -126,6 +133,7 @@ class Purge(OnTrash):
 
     def execute(self, context: Context, table: Table) -> str:
         notes = before_purge(context, table, self.trashed)
+        context.primary.execute(retention.purged(table, self.trashed))
         if isinstance(self.trashed, TrashedTable):
             local.purge(context, self.trashed)
         else:

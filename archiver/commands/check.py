@@ -16,6 +16,7 @@ from archiver.health import (
     link,
     migrations,
     partitions,
+    rollups,
     runs,
     tablespaces,
     trash,
@@ -46,6 +47,7 @@ def _findings(context: Context) -> Iterator[Finding]:
         yield from _overdue(context, observed)
         yield from grants.wider_than_parent(context.primary, observed.table)
         yield from indexes.unknown_names(context.primary, observed.table)
+        yield from rollups.findings(context, observed.table, overview.inventories)
         yield from tablespaces.findings(context, observed.table)
         yield from trash.no_longer_expired(observed.table, context.now)
         for name, mention in leftovers(context.primary, observed.table.name).items():

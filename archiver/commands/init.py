@@ -17,7 +17,7 @@ from archiver.schema.obstacles import Obstacle
 from archiver.setup import grants, keys, link, successors
 from archiver.setup.admin import open_script
 from archiver.setup.clustering import plan_clustering
-from archiver.setup.event_trigger import plan_event_trigger
+from archiver.setup.event_trigger import plan_event_trigger, plan_rollups_trigger
 from archiver.setup.script import Script
 from archiver.tables.model import ConfiguredTable
 from archiver.tables.observe import configured, observe
@@ -145,6 +145,7 @@ def _plan_primary(context: Context, script: Script, tables: list[ConfiguredTable
         script.add(join(migrations, ";\n"))
     if context.config.archives:
         plan_event_trigger(script)
+    plan_rollups_trigger(script, needed=any(table.config.rollups for table in tables))
     plan_clustering(script, tables)
     if not backups.owner_enters_schema(script.own):
         script.add_admin(backups.ADMIT_OWNER, if_refused="pg_dump fails for the database's owner")

@@ -5,6 +5,7 @@ from contextlib import ExitStack, suppress
 
 from archiver.actions.export import exports_due
 from archiver.actions.planner import plan
+from archiver.actions.rollups import rollups_due
 from archiver.actions.runner import Runner
 from archiver.archive import dead_link, verify
 from archiver.archive.following import track
@@ -44,6 +45,8 @@ def run(
         for state in overview.tables:
             with runner.surviving():
                 planned += list(exports_due(context, state, planned))
+            with runner.surviving():
+                planned.extend(rollups_due(context, state.table, overview.inventories, planned))
         planned.sort(key=lambda action: action.rank)
         if not dry_run:
             for state in overview.tables:

@@ -12,7 +12,7 @@ from archiver.journal import installation
 
 def findings(context: Context, overview: Overview) -> Iterator[Finding]:
     tables = [state.table for state in overview.tables if state.table.archives]
-    if tables and not context.primary.value(load("setup/event_trigger")):
+    if tables and not context.primary.value(load("setup/event_trigger", name="archiver_follow")):
         yield warning(
             "migrations do not reach the archive: the event trigger is missing or disabled",
             "install it with `archiver init --primary-admin DSN`; until then, run"
