@@ -23,6 +23,7 @@ from archiver.periods import Span
 from archiver.relocate import attempts
 from archiver.relocate.engine import relocate
 from archiver.relocate.job import Request, creation_lock
+from archiver.report import plural
 from archiver.schema import clustering, ddl, exchange, obstacles, partitions
 from archiver.schema.obstacles import Obstacle
 from archiver.tables.model import Bounds, Table
@@ -145,7 +146,7 @@ def _fill(
     rows, names = _reshaped(shape, proven), idents(layout.writable)
     insert = sql("INSERT INTO {} ({c}) SELECT {c} FROM {}", layout.relation, rows, c=names)
     in_files = expected = Digest()
-    context.report.step(f"{table.label(manifest.span)}: loading {manifest.rows:,} rows")
+    context.report.step(f"{table.label(manifest.span)}: loading {plural(manifest.rows, 'row')}")
     with proof.inbox(writer, manifest.columns):
         for _ in proof.each_group(writer, parquet.read(folder.storage, paths, manifest.columns)):
             in_files += proof.inbox_digest(writer, manifest.columns)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from archiver.sandbox import programs
 from archiver.sandbox.pair import pair
-from tests.benchmarks import churn, dashboards, guard, ids, many, moves, queries
+from tests.benchmarks import churn, dashboards, exports, guard, ids, many, moves, queries
 from tests.benchmarks.rig import Rig
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -19,6 +19,7 @@ SECTIONS = {
         moves.reference,
         moves.commands,
         moves.conversion,
+        exports.export,
         churn.churn,
         moves.shapes,
         queries.queries,
