@@ -45,6 +45,8 @@ def _table_lines(table: TableStatus) -> Iterator[str]:
         if before := sum(partition.original_bytes or 0 for partition in known):
             after = sum(partition.bytes or 0 for partition in known)
             yield f"  {tier}: {size(before)} -> {size(after)} ({after / before:.1%})"
+    for name, count in table.rollups.items():
+        yield f"  rollup {printable(name)}: {size(count)}"
     yield ""
 
 

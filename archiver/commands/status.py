@@ -13,6 +13,7 @@ from archiver.errors import ArchiverError
 from archiver.journal import installation, store
 from archiver.journal.records import ArchivedTable, Run, TrashedTable
 from archiver.periods import BEGINNING, END, Span
+from archiver.rollups.records import rollup_sizes
 from archiver.tables.model import Partition, Table
 from archiver.tables.observe import configured
 
@@ -45,6 +46,7 @@ class TableStatus:
     name: str
     covered_until: datetime | None
     partitions: list[PartitionStatus]
+    rollups: dict[str, int]  # the bytes of each
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,8 @@ def _table(
         else _not_archived(table, p, local.get(p.name))
         for p in table.children
     ]
-    return TableStatus(str(table.name), table.covered_until(context.now), partitions)
+    rollups = rollup_sizes(context.primary, table.name)
+    return TableStatus(str(table.name), table.covered_until(context.now), partitions, rollups)
 
 
 def _not_archived(table: Table, partition: Partition, size: Size | None = None) -> PartitionStatus:

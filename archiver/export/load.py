@@ -24,6 +24,7 @@ from archiver.relocate import attempts
 from archiver.relocate.engine import relocate
 from archiver.relocate.job import Request, creation_lock
 from archiver.report import plural
+from archiver.rollups import retention
 from archiver.schema import clustering, ddl, exchange, obstacles, partitions
 from archiver.schema.obstacles import Obstacle
 from archiver.tables.model import Bounds, Table
@@ -188,6 +189,7 @@ def _swap(context: Context, table: Table, layout: Local, span: Span, attempt: st
             context.primary, table, layout.relation, like, layout.indexes, empty.indexes
         ),
         store.CLUSTERED.delete(parent=table.name, bound=partition.bound),
+        *retention.restored(context.primary, table, span),
     ]
 
     def hand_over(session: Session) -> None:

@@ -8,7 +8,7 @@ from typing import Literal
 from archiver.buckets import Width
 from archiver.catalog.definition import parse
 from archiver.db import Session
-from archiver.db.sql import Name, load
+from archiver.db.sql import Name, load, sql
 from archiver.journal.installation import SCHEMA
 from archiver.journal.store import JournalTable, RecordTable
 from archiver.periods import Span
@@ -92,6 +92,15 @@ def read_rollups(session: Session, parent: Name) -> tuple[list[Rollup], list[str
 def tables_of(session: Session, parent: Name) -> list[Name]:
     """Every table that has something of a parent's rollups."""
     return [name for r in read_rollups(session, parent)[0] for name in (r.relation, r.parts)]
+
+
+def rollup_sizes(session: Session, parent: Name) -> dict[str, int]:
+    """The bytes of each rollup, by name."""
+    query = "SELECT pg_total_relation_size({}) + pg_total_relation_size({})"
+    return {
+        str(rollup.relation): session.value(sql(query, rollup.relation.quoted, rollup.parts.quoted))
+        for rollup in read_rollups(session, parent)[0]
+    }
 
 
 def final_periods(table: Table, records: Sequence[Rolled], oids: Mapping[str, int]) -> list[Rolled]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from archiver.sandbox import programs
 from archiver.sandbox.pair import pair
-from tests.benchmarks import churn, dashboards, exports, guard, ids, many, moves, queries
+from tests.benchmarks import churn, dashboards, exports, guard, ids, many, moves, queries, rollups
 from tests.benchmarks.rig import Rig
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -27,6 +27,8 @@ SECTIONS = {
         dashboards.latest,
         dashboards.kept_indexes,
         queries.disturbance,
+        rollups.rollups,
+        rollups.rollup_triggers,
         guard.guard,
         ids.ids,
         many.small,

@@ -139,3 +139,26 @@ def test_a_month_that_is_divided_by_id_and_a_write_as_it_is_dropped(site, networ
     site.night(day("2018-03-02"))
     assert site.tiers()["2018-01"] == "trash"
     agree(site, "1d", source="twin")
+
+
+def test_a_converted_table_through_its_catch_alls_and_an_import(site):
+    site.sql(f"""CREATE TABLE history (itemid int, clock int NOT NULL, value float8, ns int);
+        CREATE INDEX ON history (itemid, clock);
+        INSERT INTO history SELECT n % 2, n, n, 0 FROM generate_series({JANUARY}, {MARCH} - 1, 40001) AS n;
+        CREATE TABLE twin AS TABLE history""")
+    site.configure(rollups=["1 week"], create_partitions=False)
+    site.init()
+    site.run("partition", "history", "--key", "clock")
+    site.run("export", "2018-01", "--to", str(site.folder / "out"))
+    both(site, f"INSERT INTO {{}} VALUES (1, {JANUARY - 86400 * 400}, 1, 0), (1, -9, 1, 0)")
+    site.configure(drop_after="1 month", keep_trash="0 s")
+    site.night(day("2018-03-05"))
+    assert "purged" in site.night(day("2018-03-05"))
+    assert "nothing to do" in site.night(day("2018-03-05"))
+    agree(site, "1w", source="twin")
+
+    site.configure(drop_after="never")
+    site.run("import", "2018-01", "--from", str(site.folder / "out"))
+    both(site, f"DELETE FROM {{}} WHERE itemid = 1 AND clock < {FEBRUARY}")
+    site.night(day("2018-03-05"))
+    agree(site, "1w", source="twin")

@@ -21,6 +21,8 @@ def test_they_are_as_readable_as_the_parent(site):
     site.sql("DROP TABLE history_1d")
     site.run("run")
 
+    assert "rollup public.history_1d: " in site.run("status").out
+
     def may(what="SELECT * FROM history_1h"):
         try:
             return bool(site.sql(what, user="visitor"))
