@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from psycopg import errors
+
 from archiver.catalog.definition import Definition, parse
 from archiver.config import TableConfig
 from archiver.convert.leftovers import SUFFIX
-from archiver.db import Session
+from archiver.db import DatabaseError, Session
 from archiver.db.sql import Name, load
 from archiver.periods import BEGINNING, END, Calendar, Key, Span
 from archiver.tables.model import CATCH_ALL_MARK, Bounds, ConfiguredTable, Partition, Table
@@ -49,7 +51,8 @@ class Candidate:
 def largest(session: Session, only: Sequence[int]) -> list[Candidate]:
     """The tables with the given oids or, with none, the largest ones. The largest comes first."""
     limit, least = (len(only), 1) if only else (MAX_TABLES, MIN_BYTES)
-    query = load("inspection/tables", limit=limit, least=least, only=list(only), leftover=SUFFIX)
+    ours = {"leftover": SUFFIX, "rollups": _rollups(session)}
+    query = load("inspection/tables", limit=limit, least=least, only=list(only), **ours)
     return [
         Candidate(
             ConfiguredTable(
@@ -59,6 +62,16 @@ def largest(session: Session, only: Sequence[int]) -> list[Candidate]:
         )
         for r in session.rows(query)
     ]
+
+
+def _rollups(session: Session) -> list[int]:
+    """The oids of the tables that archiver itself fills, if it is here and we may ask it."""
+    try:
+        return session.column("SELECT relation::oid FROM archiver.rollups")
+    except DatabaseError as error:
+        if not error.is_a(errors.UndefinedTable, errors.InsufficientPrivilege):
+            raise
+        return []
 
 
 def as_table(session: Session, found: ConfiguredTable, parent: Definition, key: Key) -> Table:

@@ -8,7 +8,9 @@ WITH RECURSIVE locked AS MATERIALIZED (
     SELECT c.oid AS root, c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition
       AND n.nspname !~ '^(pg_|information_schema$|archiver$|archiver_[0-9a-f]+$)'
-      AND ({only}::oid[] = '{{}}' AND c.relname !~ ({leftover} || '[0-9]*$') OR c.oid = ANY ({only}::oid[]))
+      AND ({only}::oid[] = '{{}}' AND c.relname !~ ({leftover} || '[0-9]*$')
+               AND c.oid <> ALL ({rollups}::oid[])
+           OR c.oid = ANY ({only}::oid[]))
     UNION ALL
     SELECT root, inhrelid FROM tree
     JOIN pg_class above ON above.oid = tree.oid AND above.relkind = 'p'

@@ -9,7 +9,18 @@ from pathlib import Path
 
 from archiver.sandbox import programs
 from archiver.sandbox.pair import pair
-from tests.benchmarks import churn, dashboards, exports, guard, ids, many, moves, queries, rollups
+from tests.benchmarks import (
+    churn,
+    dashboards,
+    estimates,
+    exports,
+    guard,
+    ids,
+    many,
+    moves,
+    queries,
+    rollups,
+)
 from tests.benchmarks.rig import Rig
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -22,6 +33,7 @@ SECTIONS = {
         exports.export,
         churn.churn,
         moves.shapes,
+        estimates.estimates,
         queries.queries,
         dashboards.dashboard,
         dashboards.latest,
