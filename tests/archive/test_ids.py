@@ -5,7 +5,7 @@ import re
 import psycopg
 import pytest
 
-from tests.support import devices
+from tests.support import devices, rollups
 from tests.support.application import Application
 from tests.support.clusters import link_to
 from tests.support.interruptions import killed_at
@@ -205,12 +205,14 @@ def test_a_nightly_run_merges_late_rows_once_their_ids_are_old(site):
     assert "2018-01" not in site.findings()
 
 
-def test_an_export_has_both_parts(site):
+def test_exports_and_rollups_have_both_parts(site):
     twins = Twins(site, "rows", WITH_ID)
-    site.configure(export_to=str(site.folder / "exports"))
+    site.configure(export_to=str(site.folder / "exports"), rollups=["1 day"])
+    site.configure(order_by=["itemid", "clock"])
     assert "60 rows proven identical" in site.night(day("2018-02-03"))
     twins.both(LATE)
     assert "61 rows proven identical" in site.night(day("2018-02-04"))
+    rollups.agree(site, "1d")
     assert "export" not in site.night(day("2018-02-05"))
     twins.both("DELETE FROM history WHERE id = 1")
     site.run("export", "2018-01")

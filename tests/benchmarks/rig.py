@@ -110,9 +110,9 @@ def share(site):
     return month["bytes"] / month["original_bytes"], float(apparent) / month["original_bytes"]
 
 
-def latencies(site, scripts, seconds, protocol, commit):
+def latencies(site, scripts, seconds, protocol, commit, plans="auto"):
     """In µs, for each pgbench script. One run picks among them at random, so all meet one noise."""
-    files = []
+    files, options = [], f"-c synchronous_commit={commit} -c plan_cache_mode={plans}"
     for n, text in enumerate(scripts):
         script = site.folder / f"{n}.pgbench"
         script.write_text(text)
@@ -121,8 +121,7 @@ def latencies(site, scripts, seconds, protocol, commit):
         [site.primary.bin / "pgbench", "--no-vacuum", "--time", str(seconds), "--protocol", protocol,
          "--log", "--log-prefix", site.folder / "latencies", *files,
          site.primary.address(site.database, "app")],
-        env=os.environ
-        | {"PGOPTIONS": f"-c synchronous_commit={commit}", "PGPASSWORD": site.primary.password},
+        env=os.environ | {"PGOPTIONS": options, "PGPASSWORD": site.primary.password},
         check=True, capture_output=True,
     )  # fmt: skip
     [log] = site.folder.glob("latencies.*")
