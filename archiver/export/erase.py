@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 
 from archiver.catalog.digest import Digest
 from archiver.db import PRIMARY, Context, Purpose, UnreachableError
@@ -9,14 +10,14 @@ from archiver.db.locks import giving_way
 from archiver.db.pipe import copy_out
 from archiver.db.sql import Sql, ident, join, load, raw, sql
 from archiver.errors import ArchiverError, DamageError
-from archiver.export import parquet, proof
+from archiver.export import parquet, proof, source, write
 from archiver.export.manifest import Manifest
 from archiver.export.reshape import Reshaping, is_of
 from archiver.export.storage import Storage
 from archiver.export.tree import Folder, Tree
 from archiver.journal import store
 from archiver.tables.model import Table
-from archiver.tables.observe import on_users_search_path
+from archiver.tables.observe import observe, on_users_search_path
 
 S3_LIMIT = "earlier versions of objects, and parts of interrupted uploads, that the bucket keeps"
 FOLDER_LIMIT = "the disk blocks of replaced files, and snapshots and copies of the folder"
@@ -34,7 +35,8 @@ def erase_exported(context: Context, table: Table, where: str, *, dry_run: bool 
 
     `where` is SQL as the operator wrote it. It is evaluated on the primary, on the operator's
     search_path, over the exported rows under the table's name and with its present columns. Every
-    period is searched, whether or not the database still has it, and drafts are deleted. A failure
+    period is searched, whether or not the database still has it, and drafts are deleted. Call it
+    after the deletion: a period that the database has is also brought up to date. A failure
     in one period does not stop the others. The table must have been claimed, unless `dry_run`,
     which only counts. After a kill, the same call finishes the work.
     """
@@ -42,21 +44,57 @@ def erase_exported(context: Context, table: Table, where: str, *, dry_run: bool 
         return Erased()
     storage = Storage(table.config.export_to)
     erased = Erased(out_of_reach=S3_LIMIT if storage.is_s3 else FOLDER_LIMIT)
+    table = observe(context, table.configured)
     for folder in _folders(context, table, storage):
         try:
-            if not dry_run:
-                folder.settle()
-            manifest = folder.manifest()
-            if manifest and (count := _erase(context, table, folder, manifest, where, dry_run)):
-                erased.rows[manifest.period] = erased.rows.get(manifest.period, 0) + count
-            _require_no_others(folder, manifest)
-        except UnreachableError:
-            raise
+            if count := _clear(context, table, folder, where, dry_run):
+                erased.rows[folder.period] = erased.rows.get(folder.period, 0) + count
+            _require_no_others(folder)
         except ArchiverError as error:
+            if isinstance(error, UnreachableError) and error.server is PRIMARY:
+                raise
             error.message = f"{folder} may still have such rows: {error.message}"
             erased.errors.append(error)
             context.reset()
     return erased
+
+
+def _clear(context: Context, table: Table, folder: Folder, where: str, dry_run: bool) -> int:
+    """Take the matching rows out of one period. Returns how many its files had."""
+    if not dry_run:
+        folder.settle()
+    if (manifest := folder.manifest()) is None:
+        return 0
+    count, failure = 0, None
+    try:
+        count = _erase(context, table, folder, manifest, where, dry_run)
+    except ArchiverError as error:  # files that are damaged or outdated can yet be written anew
+        failure = error
+        context.reset()
+    if not dry_run and (fresh := _refresh(context, table, folder, manifest)):
+        _erase(context, table, folder, fresh, where, dry_run)
+    elif failure:
+        raise failure
+    return count
+
+
+def _refresh(context: Context, table: Table, folder: Folder, old: Manifest) -> Manifest | None:
+    """Export a period again if the database has it with other rows. Returns the new manifest.
+
+    A condition that looks at the table itself no longer finds the rows that it has deleted.
+    """
+    trash = [t for t in table.trash if table.span(t.bound) == old.span]
+    trash.sort(key=lambda trashed: trashed.purge_at or context.now, reverse=True)
+    live = [p for p in table.partitions if p.span == old.span and p.tier != "foreign"]
+    for rows in chain(
+        (source.of_partition(context, table, partition) for partition in live),
+        (source.of_trash(context, table, trashed) for trashed in trash),
+    ):
+        if rows.origin.is_same_partition(old.origin):
+            tree = Tree(folder.storage, folder.path.partition("/")[0])
+            outcome = write.export(context, table, rows, tree)
+            return outcome.manifest if outcome.kind == "written" else None
+    return None
 
 
 def _folders(context: Context, table: Table, storage: Storage) -> Iterator[Folder]:
@@ -75,7 +113,8 @@ def _folders(context: Context, table: Table, storage: Storage) -> Iterator[Folde
             yield folder
 
 
-def _require_no_others(folder: Folder, manifest: Manifest | None) -> None:
+def _require_no_others(folder: Folder) -> None:
+    manifest = folder.manifest()
     listed = {file.name for file in manifest.files} if manifest else set()
     others = [name for name in folder.parquet_files() if name not in listed]
     if others and folder.is_settled():

@@ -15,11 +15,14 @@ from archiver.export.storage import Storage
 from archiver.export.tree import DAMAGE_HINT, Folder
 
 # Of CSV. It bounds our memory, and is what a reader can skip by the statistics.
-GROUP_BYTES = 12 << 20
+GROUP_BYTES = 4 << 20
 # S3 renames by copying, which it does for 5 GB at most.
 FILE_BYTES = 2 << 30
+# A file's footer is held in memory, and has an entry for each column of each row group.
+FILE_CHUNKS = 10_000
 ORIGIN_KEY = b"archiver.origin"
 
+_READING = {"page_checksum_verification": True, "pre_buffer": False}
 _COUNTED = ("int16", "int32", "int64", "date", "time", "timestamp", "timestamptz")
 
 
@@ -54,13 +57,14 @@ def write(
             parquet.ParquetWriter(file, schema, **options) as writer,
             ThreadPoolExecutor(1) as pool,
         ):
-            is_full = False
+            is_full, chunks = False, 0
             while group and not is_full:
                 # The server goes on sending while a group is being encoded.
                 encoded: Future[int] = pool.submit(_write_group, writer, group, columns)
                 group = next(groups, None)
                 rows += encoded.result()
-                is_full = file.tell() >= FILE_BYTES
+                chunks += len(columns)
+                is_full = file.tell() >= FILE_BYTES or chunks >= FILE_CHUNKS
         size = storage.sizes(folder.path)[path.rpartition("/")[2]]
         files.append(ExportedFile(name=name, rows=rows, bytes=size, sha256=storage.sha256(path)))
     return files
@@ -94,7 +98,7 @@ def read(
     for path in paths:
         with storage.reading(path) as file:
             try:
-                with closing(parquet.ParquetFile(file, page_checksum_verification=True)) as opened:
+                with closing(parquet.ParquetFile(file, **_READING)) as opened:
                     if not opened.schema_arrow.equals(values.arrow_schema(columns)):
                         raise pa.ArrowInvalid("Its columns are not those of the manifest.")
                     for n in range(share[0], opened.num_row_groups, share[1]):

@@ -80,6 +80,13 @@ def test_erasure_reaches_dropped_periods_drafts_and_earlier_names(site):
     site.configure(export_to=str(place))
     site.init()
     site.run("export", "2018")
+    # Once its rows are deleted, this condition matches nothing, so their periods are exported anew.
+    circular = "clock IN (SELECT clock FROM history WHERE itemid = 7)"
+    site.sql(f"INSERT INTO history VALUES (7, {FEBRUARY - 2}, 0, 0)")
+    site.run("export", "2018-01")
+    site.sql(f"DELETE FROM history WHERE {circular}")
+    assert (erase(site, circular).errors, exports.count(place, "itemid = 7")) == ([], 0)
+
     draft = exports.folder(place) / "_0123456789.part-0.draft"
     draft.write_bytes((exports.folder(place) / "part-0.parquet").read_bytes())
     site.sql("ALTER TABLE history RENAME itemid TO item; ALTER TABLE history RENAME TO readings")
@@ -104,4 +111,6 @@ def test_erasure_reaches_dropped_periods_drafts_and_earlier_names(site):
     (exports.folder(place, "2018-02") / "part-0.parquet").write_bytes(b"")
     site.sql("ALTER TABLE readings RENAME TO history")
     site.only("history", export_to=str(place))
-    assert len(erase(site, "true").errors) == 2
+    [unlisted] = erase(site, "item = 10002").errors
+    assert "period=2018-01 may still have such rows: no manifest lists" in unlisted.message
+    assert exports.count(place, "period = '2018-02'") == 1345  # written anew from the table
