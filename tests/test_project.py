@@ -21,6 +21,7 @@ LAYERS = [
     "commands",
     "setup",
     "inspection",
+    "erasure",
     "actions",
     "health",
     "export",

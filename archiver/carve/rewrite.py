@@ -62,7 +62,7 @@ def apply(context: Context, cut: Cut, source: Partition, doing: str, also: Also)
     log, parent = Log.of_attempt(id_), staged_name(id_)
     attempt = Attempt(
         id_,
-        cut.new[0].bound or "",
+        (cut.new[0].bound or "") if cut.new else Bounds.of(source.span, table.key).clause(),
         RetiredSource(Location(PRIMARY, source.name)),
         Location(PRIMARY, parent),
         "building",

@@ -11,6 +11,7 @@ from archiver.db.locks import holder
 from archiver.errors import ArchiverError
 from archiver.health import (
     archives,
+    erasures,
     grants,
     indexes,
     link,
@@ -44,6 +45,7 @@ def _findings(context: Context) -> Iterator[Finding]:
     for observed in overview.tables:
         in_use = holder(context.primary, observed.table.configured.oid) is not None
         yield from partitions.findings(observed, context.now, in_use=in_use)
+        yield from erasures.unfinished(context.primary, observed.table, in_use=in_use)
         yield from _overdue(context, observed)
         yield from grants.wider_than_parent(context.primary, observed.table)
         yield from indexes.unknown_names(context.primary, observed.table)

@@ -17,6 +17,7 @@ from archiver.schema.obstacles import Obstacle
 from archiver.setup import grants, keys, link, successors
 from archiver.setup.admin import open_script
 from archiver.setup.clustering import plan_clustering
+from archiver.setup.erasure import plan_erasure
 from archiver.setup.event_trigger import plan_event_trigger, plan_rollups_trigger
 from archiver.setup.script import Script
 from archiver.tables.model import ConfiguredTable
@@ -147,6 +148,7 @@ def _plan_primary(context: Context, script: Script, tables: list[ConfiguredTable
         plan_event_trigger(script)
     plan_rollups_trigger(script, needed=any(table.config.rollups for table in tables))
     plan_clustering(script, tables)
+    plan_erasure(script, SCHEMA)
     if not backups.owner_enters_schema(script.own):
         script.add_admin(backups.ADMIT_OWNER, if_refused="pg_dump fails for the database's owner")
     if version and not backups.log_is_open(script.own):
@@ -169,6 +171,7 @@ def _plan_archive(context: Context, script: Script, namespace: str, *, adopt: bo
         steps.append(installation.adopt(namespace, ours))
     if steps:
         script.add(join(steps, ";\n"))
+    plan_erasure(script, namespace)
     types = "tables with enums, domains or composite types need those made there by hand"
     if not have.creates_schemas:
         grant = sql("GRANT CREATE ON DATABASE {} TO {}", ident(have.database), role)

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from archiver.archive.following import track
-from archiver.catalog.definition import Column, describe
+from archiver.catalog.definition import describe
 from archiver.db import Context, Session
 from archiver.db.locks import run_with_locks
 from archiver.db.sql import Name, Sql, ident, join, load, raw, sql
@@ -65,31 +65,39 @@ def rows_now(session: Session, table: Table, trashed: TrashedTable) -> Sql:
 
     It lacks the generated columns. Raises if a value cannot be known.
     """
+    values, doubts = values_now(session, table, trashed)
+    if doubts:
+        raise ArchiverError(
+            f"cannot put {table.label(table.span(trashed.bound))} back: {doubts[0]}",
+            detail=f"Its rows are in {trashed.relation}, as they were when it was dropped.",
+            hint=f"insert them into {table.name} with the right values, and drop that table",
+        )
+    return sql("(SELECT {} FROM {}) AS archiver_rows", join(values), trashed.relation)
+
+
+def values_now(
+    session: Session, table: Table, trashed: TrashedTable
+) -> tuple[list[Sql], list[str]]:
+    """The select list of `rows_now` as far as it can be known, and why the rest cannot."""
     names = saved(session, trashed).names.now(table.column_names)
     stored = {new: old for old, new in names.items()}
     initial = dict(session.rows(load("trash/initial_values", parent=table.name.quoted)))
     query = sql("SELECT unnest(witnesses) FROM archiver.trash WHERE id = {}", trashed.id)
     then = set(session.column(query))
     vouched = {row.vouches_for for row in _witnesses(session, table.name) if row.witness in then}
-
-    def refusal(reason: str) -> ArchiverError:
-        return ArchiverError(
-            f"cannot put {table.label(table.span(trashed.bound))} back: {reason}",
-            detail=f"Its rows are in {trashed.relation}, as they were when it was dropped.",
-            hint=f"insert them into {table.name} with the right values, and drop that table",
-        )
-
-    def value(column: Column) -> Sql:
+    values, doubts = [], []
+    for column in (column for column in table.parent.columns if not column.generated):
         name = column.name
         if name not in stored and name not in initial:
-            raise refusal(f"nothing shows what its rows would have in the new column {name}")
-        if not vouched & {name, None}:
-            raise refusal(f"an ALTER TABLE may have changed the values of {name} meanwhile")
-        old = ident(stored[name]) if name in stored else sql("{}", initial[name])
-        return sql("{}::{} {} AS {}", old, raw(column.type), column.collate, ident(name))
-
-    values = join(value(column) for column in table.parent.columns if not column.generated)
-    return sql("(SELECT {} FROM {}) AS archiver_rows", values, trashed.relation)
+            doubts.append(f"nothing shows what its rows would have in the new column {name}")
+        elif not vouched & {name, None}:
+            doubts.append(f"an ALTER TABLE may have changed the values of {name} meanwhile")
+        else:
+            old = ident(stored[name]) if name in stored else sql("{}", initial[name])
+            values.append(
+                sql("{}::{} {} AS {}", old, raw(column.type), column.collate, ident(name))
+            )
+    return values, doubts
 
 
 def _witnesses(session: Session, parent: Name) -> list[Any]:

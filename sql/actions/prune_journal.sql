@@ -1,3 +1,4 @@
 DELETE FROM archiver.runs WHERE id <= (SELECT max(id) FROM archiver.runs) - {runs_kept};
 CALL archiver.prune_rollups();
+DELETE FROM archiver.erasures WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = parent);
 DELETE FROM archiver.frozen WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = partition)

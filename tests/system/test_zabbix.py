@@ -63,4 +63,7 @@ def test_from_a_stock_database_to_nightly_archiving(as_root, site):
             streaming.result()
         eventually(lambda: all(count(table, f"clock >= {now}") == len(sent) for table in ITEMS))
     assert [count(table, f"clock < {now}") for table in ITEMS] == [102, 100, 100, 100, 100]
+    site.sql(f"INSERT INTO history (itemid, clock) VALUES (-1, {old}), (-1, {now})")
+    [erase] = re.findall(r"(?m)^archiver (erase .*)", (ROOT / "docs/zabbix.md").read_text())
+    assert "erased 2 rows" in site.run(*shlex.split(erase)).out
     site.run("verify")

@@ -1,0 +1,26 @@
+-- ANALYZE leaves the statistics of a table in which it finds no row, and those quote its old rows.
+-- Before PostgreSQL 18, not even its owner can remove them.
+DO $do$
+BEGIN
+    IF NOT current_setting('is_superuser')::boolean THEN
+        RAISE insufficient_privilege;
+    END IF;
+END
+$do$;
+DROP PROCEDURE IF EXISTS {schema}.forget_statistics;
+CREATE PROCEDURE {schema}.forget_statistics(relation regclass)
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $body$
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_class
+                   WHERE oid = relation AND pg_has_role(session_user, relowner, 'USAGE')) THEN
+        RAISE insufficient_privilege USING MESSAGE = format('%s is not our table', relation);
+    END IF;
+    DELETE FROM pg_statistic
+    WHERE starelid = relation OR starelid IN (SELECT indexrelid FROM pg_index WHERE indrelid = relation);
+    DELETE FROM pg_statistic_ext_data
+    WHERE stxoid IN (SELECT oid FROM pg_statistic_ext WHERE stxrelid = relation);
+END
+$body$;
+REVOKE ALL ON PROCEDURE {schema}.forget_statistics FROM PUBLIC;
+GRANT EXECUTE ON PROCEDURE {schema}.forget_statistics TO {role}
