@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from archiver.catalog import tablespaces
 from archiver.db.sql import Name, ident, load, sql
+from archiver.journal.installation import SCHEMA
 from archiver.schema import foreign_keys
+from archiver.setup import grants
 from archiver.setup.script import Script
 from archiver.tables.model import ConfiguredTable
 
@@ -39,11 +41,8 @@ def _plan_foreign_keys(script: Script, tables: Sequence[ConfiguredTable]) -> Non
     )
     keys = [key for row in session.rows(having) for key in foreign_keys.read(session, Name(*row))]
     for name in foreign_keys.referenced([key for key in keys if not key.permitted]):
-        grant = "GRANT USAGE ON SCHEMA {schema} TO {role};\nGRANT REFERENCES ON {table} TO {role}"
-        script.add_admin(
-            sql(grant, schema=ident(name.schema), table=name, role=role),
-            if_refused=f"could not let {script.role} make foreign keys to {name}",
-        )
+        grants.on_schema(script, SCHEMA, "USAGE", name.schema, script.role)
+        grants.grant(script, SCHEMA, "REFERENCES", name, script.role)
     clusters = any(t.config.tablespace or t.config.cluster_after is not None for t in tables)
     if (keys or clusters) and not foreign_keys.can_carry_validity(session):
         script.add_admin(

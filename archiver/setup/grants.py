@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from archiver.db import Context
-from archiver.db.sql import ident, load, raw, sql, when
+from archiver.db.sql import Name, ident, load, raw, sql, when
 from archiver.journal import installation
+from archiver.journal.installation import SCHEMA
 from archiver.relocate import prospect
 from archiver.setup.script import Script
 from archiver.tables.model import ConfiguredTable
@@ -51,18 +52,26 @@ def plan_schemas(
     """
     used = primary.own.rows(load("setup/used_schemas", tables=[t.oid for t in tables]))
     for schema in used:
-        _grant(primary, "USAGE", schema.name, primary.role)
+        on_schema(primary, SCHEMA, "USAGE", schema.name, primary.role)
     for remote in remotes:
         for schema in used:
             for role in (remote.role, installation.link_role(namespace, str(remote.own.server))):
-                _grant(remote, "USAGE", schema.name, role)
+                on_schema(remote, namespace, "USAGE", schema.name, role)
             if schema.makes_types and schema.name != "public":  # which `init` always asks for
-                _grant(remote, "CREATE", schema.name, remote.role)
+                on_schema(remote, namespace, "CREATE", schema.name, remote.role)
 
 
-def _grant(script: Script, privilege: str, schema: str, role: str) -> None:
-    if script.own.value(
-        load("setup/lacks_on_schema", role=role, schema=schema, privilege=privilege)
-    ):
-        grant = sql("GRANT {} ON SCHEMA {} TO {}", raw(privilege), ident(schema), ident(role))
-        script.add_admin(grant, if_refused=f"a configured table needs {grant.as_string()}")
+def on_schema(script: Script, ours: str, privilege: str, schema: str, role: str) -> None:
+    """Grant a privilege that a role lacks. `ours` is our schema on that server."""
+    query = load("setup/lacks_on_schema", role=role, schema=schema, privilege=privilege)
+    if script.own.value(query):
+        grant(script, ours, privilege, Name(schema, ""), role)
+
+
+def grant(script: Script, ours: str, privilege: str, on: Name, role: str) -> None:
+    """Grant on a table or, if its name is empty, its schema; and note that for `uninstall`."""
+    note = "INSERT INTO {}.granted VALUES ({}, {}, {}, {}) ON CONFLICT DO NOTHING"
+    script.add(sql(note, ident(ours), privilege, on.schema, on.name, role))
+    target = on if on.name else sql("SCHEMA {}", ident(on.schema))
+    statement = sql("GRANT {} ON {} TO {}", raw(privilege), target, ident(role))
+    script.add_admin(statement, if_refused=f"a configured table needs {statement.as_string()}")

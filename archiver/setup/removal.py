@@ -55,6 +55,7 @@ def plan_archive(context: Context, script: Script, namespace: str) -> None:
     body = load(
         "uninstall/archive",
         guard=_guard(namespace, sql("SELECT FROM {}", Name(namespace, "contents"))),
+        granted=_granted(namespace),
         namespace=namespace,
         schema=ident(namespace),
         role=script.role,
@@ -68,7 +69,8 @@ def plan_primary(script: Script) -> None:
     """Add the removal of the link, the journal and, if `init` made it, the extension."""
     guard = _guard(SCHEMA, load("uninstall/parents"))
     script.add(_block(load("uninstall/servers", guard=guard)))
-    script.add_admin(_block(load("uninstall/primary", guard=guard, role=script.role)))
+    body = load("uninstall/primary", guard=guard, granted=_granted(SCHEMA), role=script.role)
+    script.add_admin(_block(body))
 
 
 def left_for_admin(session: Session, namespace: str) -> str | None:
@@ -87,6 +89,10 @@ def left_for_admin(session: Session, namespace: str) -> str | None:
     role = installation.link_role(namespace, str(session.server))
     statement: str | None = session.value(sql(query, role=role))
     return statement
+
+
+def _granted(schema: str) -> Sql:
+    return load("uninstall/granted", schema=ident(schema), namespace=schema)
 
 
 def _guard(schema: str, in_use: Sql) -> Sql:

@@ -2,6 +2,7 @@
 DECLARE
     home oid := to_regnamespace({namespace});
     own_role oid := to_regrole(quote_ident({role}));
+    revokes text[] := ARRAY({granted});
     statement text;
 BEGIN
     {guard};
@@ -13,6 +14,8 @@ BEGIN
         SELECT format('DROP SCHEMA %I', nspname) FROM pg_namespace
         WHERE nspowner = own_role AND oid > home AND oid IN (
             SELECT typnamespace FROM pg_type WHERE oid::regtype::text = ANY ({types}::text[]))
+        UNION ALL
+        SELECT unnest(revokes)
         UNION ALL
         SELECT format('REVOKE CONNECT ON DATABASE %1$I FROM %2$I; DROP ROLE %2$I',
                       current_database(), rolname)
@@ -30,7 +33,7 @@ BEGIN
     ) LOOP
         BEGIN
             EXECUTE statement;
-        EXCEPTION WHEN dependent_objects_still_exist OR insufficient_privilege THEN
+        EXCEPTION WHEN dependent_objects_still_exist OR insufficient_privilege OR invalid_schema_name THEN
         END;
     END LOOP;
 END

@@ -3,9 +3,17 @@ DECLARE
     -- `init` makes the schema first, so an extension that is older was there before us.
     made_extension boolean := (SELECT oid > 'archiver'::regnamespace::oid FROM pg_extension
                                WHERE extname = 'postgres_fdw');
+    revokes text[] := ARRAY({granted});
+    statement text;
 BEGIN
     {guard};
     DROP SCHEMA archiver CASCADE;
+    FOREACH statement IN ARRAY revokes LOOP
+        BEGIN
+            EXECUTE statement;
+        EXCEPTION WHEN insufficient_privilege THEN
+        END;
+    END LOOP;
     BEGIN
         IF made_extension THEN
             DROP EXTENSION postgres_fdw;

@@ -35,6 +35,12 @@ def test_everything_comes_home_and_nothing_of_ours_is_left(site, network):
         CREATE TABLE forgotten_1 PARTITION OF forgotten FOR VALUES FROM ({JANUARY}000) TO (1517443200000);
         INSERT INTO forgotten VALUES ({JANUARY}000);
         CREATE TABLE plain AS SELECT {JANUARY} AS clock""")
+    closed = """CREATE SCHEMA closed; GRANT USAGE ON SCHEMA closed TO app;
+        CREATE FUNCTION closed.ok(int) RETURNS bool RETURN true"""
+    site.admin(closed)
+    site.on_archive(closed)
+    site.sql("ALTER TABLE history ADD CHECK (closed.ok(ns))")
+    site.admin("REVOKE USAGE ON SCHEMA closed FROM app")  # so `init` has to open it for us
     twin = dumps(site)
     site.configure(keep_source="1 day")
     site.configure("forgotten", epoch="ms", order_by="at")

@@ -263,7 +263,7 @@ class Site:
             everything = self.on_archive(
                 f"""SELECT relname::text FROM pg_class
                     WHERE relnamespace = '{namespace}'::regnamespace AND relkind IN ('r', 'v')
-                      AND relname NOT IN ('log', 'contents', 'installation', 'columns', 'writes', 'requests', 'link', 'writers',
+                      AND relname NOT IN ('log', 'granted', 'contents', 'installation', 'columns', 'writes', 'requests', 'link', 'writers',
                                           'touched', 'referrers', 'reference_requests')
                     UNION SELECT proname FROM pg_proc
                     WHERE pronamespace = '{namespace}'::regnamespace AND proname ~ '_[0-9a-f]{{10}}_'
