@@ -63,7 +63,7 @@ def create_foreign_table(
             remote=location.relation.name,
             options=join(sql("{} {}", ident(key), value) for key, value in options.items()),
         ),
-        ddl.revoke_default_privileges(name),
+        ddl.revoke_all(name),
         *ddl.add_checks(name, checks),
         guard_unfollowed(name, location.relation.name),
     ]

@@ -26,14 +26,9 @@ from archiver.relocate.job import Request, creation_lock
 from archiver.report import plural
 from archiver.rollups import retention
 from archiver.schema import clustering, ddl, exchange, obstacles, partitions
-from archiver.schema.obstacles import Obstacle
 from archiver.tables.model import Bounds, Table
 from archiver.tables.observe import observe
 from archiver.trash.undrop import add_foreign_keys
-
-_IN_THE_WAY = obstacles.ALWAYS - {Obstacle.VIRTUAL_COLUMN, Obstacle.OUTGOING_KEY} | {
-    Obstacle.OWN_SEQUENCE
-}
 
 
 def check(context: Context, table: Table, manifest: Manifest) -> None:
@@ -50,7 +45,8 @@ def check(context: Context, table: Table, manifest: Manifest) -> None:
                 " same bounds",
                 hint="detach that partition first",
             )
-        in_the_way = obstacles.find(context.primary, other.name, table.name, _IN_THE_WAY)
+        kinds = obstacles.WHEN_RELOCATING
+        in_the_way = obstacles.find(context.primary, other.name, table.name, kinds)
         obstacles.refuse(doing, [*obstacles.of_state(table, other), *in_the_way])
     reader = context.session(PRIMARY, Purpose.READER)
     with giving_way(context, reader):

@@ -159,8 +159,7 @@ def _archive_obstacles(context: Context, job: Job) -> Iterator[ArchiverError]:
 
 def obstacle_kinds(table: Table, request: Request) -> frozenset[Obstacle]:
     """Those that stand in the way of a request."""
-    kinds = obstacles.ALWAYS - {Obstacle.VIRTUAL_COLUMN, Obstacle.OUTGOING_KEY}
-    kinds |= {Obstacle.OWN_SEQUENCE}
+    kinds = obstacles.WHEN_RELOCATING
     if request.to is not PRIMARY:
         kinds |= obstacles.WHEN_FOREIGN
         kinds |= set() if table.config.allow_published else {Obstacle.PUBLISHES_PARENT}

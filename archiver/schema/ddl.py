@@ -63,7 +63,7 @@ def create_table(table: Name, like: Definition, partition_by: str | None = None)
             options=when(options, "WITH ({})", option_list(options)),
             tablespace=when(like.tablespace, "TABLESPACE {}", ident(like.tablespace or "")),
         ),
-        revoke_default_privileges(table),
+        revoke_all(table),
     ]
     if table.schema == SCHEMA:  # or the owner's pg_dump would fail until it is handed over
         statements.append(sql("GRANT SELECT ON {} TO {}", table, ident(like.owner)))
@@ -78,7 +78,7 @@ def create_table(table: Name, like: Definition, partition_by: str | None = None)
     return statements
 
 
-def revoke_default_privileges(table: Name, routines: str = SCHEMA) -> Sql:
+def revoke_all(table: Name, routines: str = SCHEMA) -> Sql:
     """Leave a relation to its owner alone, whatever has been granted, by default or by hand."""
     return sql("CALL {}.revoke_all({})", ident(routines), table.quoted)
 

@@ -76,7 +76,7 @@ def retire(outgoing: Definition, retired: Name, attempt: str) -> Iterator[Sql]:
     schema = outgoing.name.schema
     yield kept_keys.drop_real(outgoing.name)
     if outgoing.grants:
-        yield ddl.revoke_default_privileges(outgoing.name)
+        yield ddl.revoke_all(outgoing.name)
     for n, index in enumerate(outgoing.indexes):
         yield from ddl.rename(Name(schema, index.name or ""), Name(schema, f"old_{attempt}_{n}"))
     yield from ddl.rename(outgoing.name, Name(schema, retired.name))

@@ -166,6 +166,10 @@ WHEN_FOREIGN = frozenset(
 _SOMETIMES = {Obstacle.ROW_TRANSITION_TRIGGER, Obstacle.CHANGE_TRIGGER}
 _SOMETIMES |= {Obstacle.OWN_SEQUENCE, Obstacle.PUBLISHES_PARENT, Obstacle.NEEDS_KEY}
 ALWAYS = frozenset(Obstacle) - WHEN_FOREIGN - _SOMETIMES
+# The engine carries foreign keys and virtual columns over, but not a sequence.
+WHEN_RELOCATING = ALWAYS - {Obstacle.VIRTUAL_COLUMN, Obstacle.OUTGOING_KEY} | {
+    Obstacle.OWN_SEQUENCE
+}
 WHEN_DETACHING = frozenset({Obstacle.DEPENDENT, Obstacle.VIEW, Obstacle.NOT_OWNER})
 
 

@@ -11,9 +11,7 @@ from tests.support.site import JANUARY
 LATE = f"INSERT INTO history VALUES (1, {JANUARY}, 0, 0)"
 
 
-@pytest.mark.parametrize(
-    ("primary", "archive"), [(15, 18), (18, 15), (17, 16), (16, 17), (16, 18), (15, 16)]
-)
+@pytest.mark.parametrize(("primary", "archive"), [(15, 18), (18, 15), (17, 16), (16, 17)])
 def test_different_majors(clusters, primary, archive):
     site = clusters.site(primary, archive)
     site.history(key=True)

@@ -57,7 +57,7 @@ class ArchivedLayout(Layout):
             sql("CREATE TABLE {} ({})", table, ddl.column_list(columns, defaults=False)),
             *self.renames(table),
             ddl.alter(table, "ADD CONSTRAINT {} CHECK ({})", ident(ddl.BOUNDS), bounds),
-            ddl.revoke_default_privileges(table, table.schema),
+            ddl.revoke_all(table, table.schema),
         )
 
     def renames(self, relation: Name, *, back: bool = False) -> list[Sql]:

@@ -123,12 +123,12 @@ class Columnar(ArchivedLayout):
                 arrays=join((sql(", {}", ddl.typed(c)) for c in arrays), ""),
                 compression=join(sql("ALTER {} SET COMPRESSION pglz", ident(c)) for c in packed),
             ),
-            ddl.revoke_default_privileges(self.bulk, self.relation.schema),
+            ddl.revoke_all(self.bulk, self.relation.schema),
         )
         self.create_packed_view(session)
         self.register(session)
         self.build(session)
-        session.execute(ddl.revoke_default_privileges(self.relation, self.relation.schema))
+        session.execute(ddl.revoke_all(self.relation, self.relation.schema))
 
     @property
     def loaded_columns(self) -> Sequence[str]:
@@ -332,7 +332,7 @@ class Columnar(ArchivedLayout):
         ]
         session.run(
             sql("CREATE OR REPLACE VIEW {} AS {}", self.packed, join(branches, " UNION ALL ")),
-            ddl.revoke_default_privileges(self.packed, self.packed.schema),
+            ddl.revoke_all(self.packed, self.packed.schema),
         )
 
 
