@@ -146,7 +146,10 @@ def _plan_primary(context: Context, script: Script, tables: list[ConfiguredTable
         script.add(join(migrations, ";\n"))
     if context.config.archives:
         plan_event_trigger(script)
-    plan_rollups_trigger(script, needed=any(table.config.rollups for table in tables))
+    # Ahead of need, but only where it takes a superuser to restore a dump anyway.
+    is_superuser = script.admin.value("SELECT current_setting('is_superuser')::boolean")
+    if any(t.config.rollups for t in tables) or (context.config.archives and is_superuser):
+        plan_rollups_trigger(script)
     plan_clustering(script, tables)
     plan_erasure(script, SCHEMA)
     if not backups.owner_enters_schema(script.own):

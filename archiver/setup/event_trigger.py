@@ -14,13 +14,9 @@ def plan_event_trigger(script: Script) -> None:
     _plan(script, "archiver_follow", tags, "follow_migration", without)
 
 
-def plan_rollups_trigger(script: Script, *, needed: bool) -> None:
-    """A superuser installs it before it is needed, so that rollups can be added without one."""
-    if needed or script.admin.value("SELECT current_setting('is_superuser')::boolean"):
-        without = "a REVOKE on a table reaches its rollups only with the next run"
-        _plan(
-            script, EVENT_TRIGGER, ("GRANT", "REVOKE", "ALTER TABLE"), "follow_privileges", without
-        )
+def plan_rollups_trigger(script: Script) -> None:
+    without = "a REVOKE on a table reaches its rollups only with the next run"
+    _plan(script, EVENT_TRIGGER, ("GRANT", "REVOKE", "ALTER TABLE"), "follow_privileges", without)
 
 
 def _plan(script: Script, name: str, tags: tuple[str, ...], function: str, without: str) -> None:

@@ -111,6 +111,24 @@ def test_faults_lose_nothing(site, network, round_number):
         site.run("verify")
 
 
+def test_faults_lose_nothing_from_either_part_of_a_container(site, network, round_number):
+    rng = random.Random(round_number)
+    site.history()
+    site.sql("ALTER TABLE history ADD id serial; ALTER TABLE history ADD PRIMARY KEY (id, clock)")
+    site.init("--move-keys")
+    if round_number % 2:  # then no id is recent, and the application's rows get archived too
+        site.run("move", "2018-02")
+    application = Application(site, unique=True, seed=round_number)
+    for verb in ("move", "compact", "restore"):
+        phase, fault = draw(PHASES, FAULTS, f"{verb} by id", round_number)
+        print(verb, phase, fault)
+        survive(site, network, application, [verb, "2018-01"], PHASES[phase], fault, rng)
+        assert bool(site.value("SELECT to_regclass('history_y2018m01_late')")) == (
+            verb != "restore"
+        )
+        site.run("verify")
+
+
 def test_faults_in_outages_the_trash_and_uninstall_lose_nothing(site, network, round_number):
     rng = random.Random(round_number)
     layout, key = LAYOUTS_AND_KEYS[(round_number + 2) % 4]
