@@ -53,7 +53,7 @@ UNION ALL
 SELECT 'ATTACHMENT', 'rule ' || rulename FROM pg_rewrite WHERE ev_class = {table}::regclass
 UNION ALL
 SELECT 'ATTACHMENT', 'statistics object ' || stxname FROM pg_statistic_ext
-WHERE stxrelid = {table}::regclass
+WHERE stxrelid = {table}::regclass AND stxnamespace::regnamespace::text <> 'archiver'
 UNION ALL
 SELECT 'OWN_SEQUENCE', s.oid::regclass::text FROM pg_depend d
 JOIN pg_class s ON d.classid = 'pg_class'::regclass AND s.oid = d.objid AND s.relkind = 'S'

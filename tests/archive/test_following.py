@@ -217,6 +217,10 @@ def test_without_the_event_trigger(site, layout):
     twins.both(ALTER + "ALTER old TYPE numeric(9, 1)")
     assert twins.attempt("SELECT count(*) FROM history WHERE old = 0.1") is not None
     site.run("sync")
+    twins.both(ALTER + "ALTER ok TYPE text")  # stored as t, which a cast makes true
+    for statement in ("SELECT ok FROM history", "SELECT ok FROM history_y2018m01"):
+        assert isinstance(twins.attempt(statement), errors.ObjectNotInPrerequisiteState)
+    site.run("sync")
     site.init()
     twins.both(ALTER + "ADD again int")
     assert_sound(twins)

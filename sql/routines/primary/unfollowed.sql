@@ -3,7 +3,7 @@
 -- values. So each foreign table asks, as it is used, whether it has missed such a migration.
 
 -- Raises if it has. It is declared IMMUTABLE so that the planner calls it when it reads the table's
--- CHECK constraints, which it does for every statement with a condition, and after every migration.
+-- statistics objects, which it does for every statement, and again after every migration.
 CREATE OR REPLACE FUNCTION archiver.is_followed(archived_name text, writing boolean) RETURNS boolean
 LANGUAGE plpgsql IMMUTABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -56,11 +56,13 @@ $$;
 CREATE OR REPLACE PROCEDURE archiver.guard_unfollowed(relation regclass, archived_name text)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = relation AND conname = 'archiver_followed') THEN
+    IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = relation AND tgname = 'archiver_followed') THEN
         EXECUTE format(
-            'ALTER FOREIGN TABLE %1$s ADD CONSTRAINT archiver_followed CHECK (archiver.is_followed(%2$L, false));'
+            'CREATE STATISTICS archiver.%3$I ON (archiver.is_followed(%2$L, false)) FROM %1$s;'
+            ' ALTER STATISTICS archiver.%3$I SET STATISTICS 0;'
             ' CREATE TRIGGER archiver_followed BEFORE INSERT ON %1$s'
-            ' FOR EACH ROW EXECUTE FUNCTION archiver.require_followed(%2$L)', relation, archived_name);
+            ' FOR EACH ROW EXECUTE FUNCTION archiver.require_followed(%2$L)',
+            relation, archived_name, 'followed_' || left(md5(gen_random_uuid()::text), 10));
     END IF;
 END
 $$;
