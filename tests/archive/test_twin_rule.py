@@ -172,9 +172,10 @@ def test_they_agree_or_it_fails(site, layout, event_trigger, seed):
         if event_trigger or statement[:5] != "ALTER" or not twin_refuses(twins, statement):
             twins.attempt(statement)
         twins.attempt(steps.filtered_read())
-        if twins.attempt(READ) is None:
-            reads += 1
-        elif rng.random() < 0.2:
+        failure = twins.attempt(READ)
+        reads += failure is None
+        # After a conversion has rewritten the local month, nothing would show a later default.
+        if converts or (failure and rng.random() < 0.2):
             print("sync")
             site.run("sync")
     site.run("sync")
