@@ -49,6 +49,9 @@ def check_dsn(dsn: str) -> str:
         parts = conninfo_to_dict(dsn)
     except psycopg.Error:
         raise problem from None
+    # libpq would take the rest, with any password, for part of a name, and quote that in errors.
+    if any(re.search(r"[^\0-~][a-z_]+=", str(v)) for k, v in parts.items() if k != "password"):
+        raise ValueError("a no-break space or the like stands between two settings; retype it")
     spilled = "@" in str(parts.get("host", ""))[1:] or not re.fullmatch(
         r"[\d,]*", str(parts.get("port", ""))
     )

@@ -129,3 +129,10 @@ def test_where_the_file_is_looked_for(tmp_path, monkeypatch):
     assert config.load(tmp_path / "named.toml").primary.dsn == "dbname=named"
     with pytest.raises(ConfigError, match="cannot read"):
         config.load(tmp_path / "absent.toml")
+
+
+def test_a_no_break_space_in_a_dsn_is_named_and_leaks_nothing():
+    with pytest.raises(ValueError, match="no-break space") as refused:
+        config.check_dsn("host=db1\N{NO-BREAK SPACE}password=hunter2")
+    assert "hunter2" not in str(refused.value)
+    assert config.check_dsn("host=db1 dbname=mätare password=åsa=1")
