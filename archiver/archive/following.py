@@ -38,12 +38,16 @@ class StoredSchema:
         cls, session: Session, parent: Name, relation: Name, archived: ArchivedTable
     ) -> Self:
         """That of an existing table. Raises if some value of its rows cannot be known."""
-        saved = sql("(SELECT stored FROM archiver.copies WHERE id = {})", archived.id)
-        schema = cls.of(session, parent, relation, saved)
+        schema = cls.of(session, parent, relation, _saved_state(archived))
         session.execute(
             sql("CALL archiver.require_known({}, {}, false)", schema.json, parent.quoted)
         )
         return schema
+
+    @classmethod
+    def saved(cls, session: Session, archived: ArchivedTable) -> Self:
+        """As the journal has it, whatever the parent has become since."""
+        return cls(session.value(_saved_state(archived)))
 
     @property
     def json(self) -> str:
@@ -89,6 +93,10 @@ class StoredSchema:
         return str(
             session.value(sql("SELECT archiver.request({}, {})::text", self.json, parent.quoted))
         )
+
+
+def _saved_state(archived: ArchivedTable) -> Sql:
+    return sql("(SELECT stored FROM archiver.copies WHERE id = {})", archived.id)
 
 
 def track(parent: Name) -> Sql:

@@ -47,8 +47,7 @@ def unpark(context: Context, table: Table, archived: ArchivedTable, like: Defini
         primary.run(track(table.name), *create)
         primary.execute(following(archived, staged, validate=True))
         primary.execute(sql("DROP FOREIGN TABLE {}", staged))
-    query = sql("SELECT stored FROM archiver.copies WHERE id = {}", archived.id)
-    schema = StoredSchema(primary.value(query))
+    schema = StoredSchema.saved(primary, archived)
     mapping = sql("CALL archiver.map_columns({}, {}, true)", staged.quoted, schema.json)
     like = replace(like, row_security=False, forced_row_security=False, policies=())
     if ids := _id_range(context, location, schema):

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from archiver.catalog.definition import Column
 from archiver.db import Context
-from archiver.db.sql import Sql, ident, load, raw, sql
+from archiver.db.sql import Sql, ident, load, sql
 from archiver.export.manifest import ExportedColumn, Manifest
 from archiver.journal import installation
+from archiver.schema import ddl
 from archiver.tables.model import Table
 
 
@@ -42,7 +43,7 @@ class Reshaping:
         old = (
             ident(self.stored[name].name) if name in self.stored else sql("{}", self.initial[name])
         )
-        return sql("{}::{} {} AS {}", old, raw(column.type), column.collate, ident(name))
+        return ddl.cast_as(column, old)
 
 
 def is_of(context: Context, table: Table, manifest: Manifest) -> bool:

@@ -72,8 +72,7 @@ def of_trash(context: Context, table: Table, trashed: ArchivedTable | TrashedTab
     else:
         home, saved = (store.saved_definition(primary, trashed, c) for c in ("home", "parked"))
         columns = _in_order(saved.definition.columns, saved.names)
-        state = sql("SELECT stored FROM archiver.copies WHERE id = {}", trashed.id)
-        schema = StoredSchema(primary.value(state))
+        schema = StoredSchema.saved(primary, trashed)
         stored = {name: entry["definition"]["type"] for name, entry in schema.columns.items()}
         if any(stored.get(column.name) != column.type for column in columns):
             raise ArchiverError(

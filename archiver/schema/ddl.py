@@ -27,6 +27,12 @@ def typed(column: Column) -> Sql:
     return join([ident(column.name), raw(column.type), column.collate], " ")
 
 
+def cast_as(column: Column, value: Sql) -> Sql:
+    """For a select list: a value with the type, collation and name of a column."""
+    cast = sql("({})::{}", value, raw(column.type))
+    return join([cast, column.collate, raw("AS"), ident(column.name)], " ")
+
+
 def column_list(columns: Iterable[Column], *, defaults: bool, foreign: bool = False) -> Sql:
     """The column definitions of CREATE TABLE or, with `foreign`, of CREATE FOREIGN TABLE."""
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from archiver.catalog.definition import Check
 from archiver.db import Session
-from archiver.db.sql import Name, Sql, ident, load, sql
+from archiver.db.sql import Name, Sql, load, sql
 from archiver.errors import ArchiverError
 from archiver.schema import ddl
 
@@ -67,9 +67,7 @@ def add_unchecked(keys: Sequence[ForeignKey], table: Name) -> Iterator[Sql]:
 
 
 def carry(keys: Sequence[ForeignKey], source: Name, copy: Name) -> Iterator[Sql]:
-    """In the swap: move the keys from the detached source to its identical copy."""
+    """In the swap: give the source's keys to its identical copy. `retire` drops the source's."""
     yield from add_unchecked(keys, copy)
     if any(key.valid for key in keys):
         yield sql("CALL archiver.carry_validity({}, {})", source.quoted, copy.quoted)
-    for key in keys:  # or the retired rows would go on holding the referenced ones
-        yield ddl.alter(source, "DROP CONSTRAINT {}", ident(key.name))

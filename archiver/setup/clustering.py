@@ -45,7 +45,7 @@ def _plan_foreign_keys(script: Script, tables: Sequence[ConfiguredTable]) -> Non
         grants.grant(script, SCHEMA, "REFERENCES", name, script.role)
     clusters = any(t.config.tablespace or t.config.cluster_after is not None for t in tables)
     if (keys or clusters) and not foreign_keys.can_carry_validity(session):
-        script.add_admin(
+        script.add_superuser(
             load("setup/carry_validity", role=role),
             if_refused="partitions with a foreign key cannot be clustered"
             " until `init` has been run with a superuser",

@@ -9,7 +9,7 @@ from archiver.archive.following import track
 from archiver.catalog.definition import describe
 from archiver.db import Context, Session
 from archiver.db.locks import run_with_locks
-from archiver.db.sql import Name, Sql, ident, join, load, raw, sql
+from archiver.db.sql import Name, Sql, ident, join, load, sql
 from archiver.errors import ArchiverError
 from archiver.journal import store
 from archiver.journal.records import SavedDefinition, TrashedTable
@@ -94,9 +94,7 @@ def values_now(
             doubts.append(f"an ALTER TABLE may have changed the values of {name} meanwhile")
         else:
             old = ident(stored[name]) if name in stored else sql("{}", initial[name])
-            values.append(
-                sql("{}::{} {} AS {}", old, raw(column.type), column.collate, ident(name))
-            )
+            values.append(ddl.cast_as(column, old))
     return values, doubts
 
 

@@ -1,12 +1,5 @@
 -- A foreign key that is valid on a partition is valid on its proven copy. PostgreSQL can only be
 -- told so by a scan, which would block both tables or let the copy refuse the application's deletes.
-DO $do$
-BEGIN
-    IF NOT current_setting('is_superuser')::boolean THEN
-        RAISE insufficient_privilege;
-    END IF;
-END
-$do$;
 DROP PROCEDURE IF EXISTS archiver.carry_validity;
 CREATE PROCEDURE archiver.carry_validity(source regclass, copy regclass)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp

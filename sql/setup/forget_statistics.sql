@@ -1,12 +1,5 @@
 -- ANALYZE leaves the statistics of a table in which it finds no row, and those quote its old rows.
 -- Before PostgreSQL 18, not even its owner can remove them.
-DO $do$
-BEGIN
-    IF NOT current_setting('is_superuser')::boolean THEN
-        RAISE insufficient_privilege;
-    END IF;
-END
-$do$;
 DROP PROCEDURE IF EXISTS {schema}.forget_statistics;
 CREATE PROCEDURE {schema}.forget_statistics(relation regclass)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp

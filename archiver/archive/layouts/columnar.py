@@ -271,7 +271,7 @@ class Columnar(ArchivedLayout):
     def _unpacked(self, batches: Name | Sql, condition: Sql) -> Sql:
         """The rows of the batches that meet a condition."""
 
-        columns = join(_named(column, self._elements(column)) for column in self.columns)
+        columns = join(ddl.cast_as(column, self._elements(column)) for column in self.columns)
         return sql("SELECT {} FROM {} AS b WHERE {}", columns, batches, condition)
 
     def _elements(self, column: Column) -> Sql:
@@ -291,10 +291,10 @@ class Columnar(ArchivedLayout):
         return load(
             "layouts/columnar_branch",
             columns=join(
-                _named(c, sql("{}[archiver_i]", ident(c.name))) if c in lazy else ident(c.name)
+                ddl.cast_as(c, sql("{}[archiver_i]", ident(c.name))) if c in lazy else ident(c.name)
                 for c in self.columns
             ),
-            unnested=join(_named(column, self._elements(column)) for column in others),
+            unnested=join(ddl.cast_as(column, self._elements(column)) for column in others),
             arrays=idents(column.name for column in lazy),
             others=idents(column.name for column in others),
             decompressed=join(sql("array_cat({c}, NULL) AS {c}", c=ident(c.name)) for c in lazy),
@@ -334,9 +334,3 @@ class Columnar(ArchivedLayout):
             sql("CREATE OR REPLACE VIEW {} AS {}", self.packed, join(branches, " UNION ALL ")),
             ddl.revoke_all(self.packed, self.packed.schema),
         )
-
-
-def _named(column: Column, value: Sql) -> Sql:
-    """For a select list: a value with the type, collation and name of a column."""
-    cast = sql("({})::{}", value, raw(column.type))
-    return join([cast, column.collate, raw("AS"), ident(column.name)], " ")

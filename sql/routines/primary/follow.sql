@@ -1,22 +1,32 @@
 -- Carrying a migration to the archive, in the migration's own transaction.
 
--- Have the archive behind a foreign table carry out a request. It goes through that table's own
--- foreign server, and so through the connection and remote transaction of the application.
-CREATE OR REPLACE PROCEDURE archiver.send(relation regclass, tag text, request jsonb)
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+-- The foreign table, made if need be, that takes requests to the view `remote` on the archive behind
+-- a partition. It is on that partition's own foreign server, and so goes through the connection and
+-- remote transaction of the application.
+CREATE OR REPLACE FUNCTION archiver.request_table(relation regclass, prefix text, columns text, remote text)
+RETURNS text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     server name := (SELECT srvname FROM pg_foreign_table JOIN pg_foreign_server s ON s.oid = ftserver
                     WHERE ftrelid = relation);
-    requests text := format('archiver.%I', 'requests_' || left(md5(server), 8));
+    requests text := format('archiver.%I', prefix || left(md5(server), 8));
 BEGIN
-    CALL archiver.refuse_copy();  -- to `follow`, that is an archive which is down
     IF to_regclass(requests) IS NULL THEN
-        EXECUTE format('CREATE FOREIGN TABLE %s (tag text, request jsonb) SERVER %I'
-                       ' OPTIONS (schema_name %L, table_name ''requests'')',
-                       requests, server, (SELECT namespace FROM archiver.installation));
+        EXECUTE format('CREATE FOREIGN TABLE %s (%s) SERVER %I OPTIONS (schema_name %L, table_name %L)',
+                       requests, columns, server, (SELECT namespace FROM archiver.installation), remote);
         CALL archiver.revoke_all(requests::regclass);
     END IF;
-    EXECUTE format('INSERT INTO %s VALUES ($1, $2)', requests) USING tag, request;
+    RETURN requests;
+END
+$$;
+
+-- Have the archive behind a foreign table carry out a request.
+CREATE OR REPLACE PROCEDURE archiver.send(relation regclass, tag text, request jsonb)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    CALL archiver.refuse_copy();  -- to `follow`, that is an archive which is down
+    EXECUTE format('INSERT INTO %s VALUES ($1, $2)',
+                   archiver.request_table(relation, 'requests_', 'tag text, request jsonb', 'requests'))
+    USING tag, request;
 END
 $$;
 

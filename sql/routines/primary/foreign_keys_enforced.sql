@@ -4,18 +4,8 @@
 -- The foreign table that takes requests to the archive behind a partition, in the same transaction.
 CREATE OR REPLACE FUNCTION archiver.reference_requests(relation regclass) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    server name := (SELECT srvname FROM pg_foreign_table JOIN pg_foreign_server s ON s.oid = ftserver
-                    WHERE ftrelid = relation);
-    requests text := format('archiver.%I', 'requests_keys_' || left(md5(server), 8));
 BEGIN
-    IF to_regclass(requests) IS NULL THEN
-        EXECUTE format('CREATE FOREIGN TABLE %s (request text, keys bigint[]) SERVER %I'
-                       ' OPTIONS (schema_name %L, table_name ''reference_requests'')',
-                       requests, server, (SELECT namespace FROM archiver.installation));
-        CALL archiver.revoke_all(requests::regclass);
-    END IF;
-    RETURN requests;
+    RETURN archiver.request_table(relation, 'requests_keys_', 'request text, keys bigint[]', 'reference_requests');
 END
 $$;
 
