@@ -173,7 +173,7 @@ class TableConfig(Section):
     tablespace: Annotated[str, Field(pattern=r"\S")] | None = None
     keep_indexes: Annotated[bool | tuple[str, ...] | None, BeforeValidator(_kept_indexes)] = None
     remote_estimates: bool = False
-    sort_on: Word[Literal["primary", "archive"]] = "primary"
+    sort_on: Word[Literal["primary", "archive"]] = "archive"
     rate_limit: Annotated[int | None, _text(parse_rate)] = None
     keep_source: Seconds = 0
     keep_trash: Seconds = 7 * DAY
@@ -212,8 +212,6 @@ class TableConfig(Section):
             )
         if len(set(self.order_by)) < len(self.order_by):
             raise ValueError("order_by names a column twice")
-        if self.layout == "columnar" and self.sort_on == "archive":
-            raise ValueError('layout = "columnar" cannot be used with sort_on = "archive"')
         return self
 
 

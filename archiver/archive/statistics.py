@@ -1,9 +1,10 @@
-"""The statistics of a parent, which the planner needs for joins and autovacuum never gathers.
+"""The planner's statistics that autovacuum never gathers: a parent's, and a foreign table's.
 
-Moving rows does not change them. So they are gathered when there are none, and again each time
-that the table has doubled, rather than reading every archived partition after each move.
+Moving rows does not change a parent's. So they are gathered when there are none, and again each
+time that the table has doubled, rather than reading every archived partition after each move.
 """
 
+from archiver.catalog.servers import has_superuser_procedure
 from archiver.db import PRIMARY, Context, DatabaseError, Purpose, Session, UnreachableError
 from archiver.db.locks import giving_way
 from archiver.db.sql import Name, load, sql
@@ -11,6 +12,7 @@ from archiver.tables.model import Table
 
 # No plan for fewer rows than this is slow.
 MIN_ROWS = 10_000
+CARRY = Name("archiver", "carry_statistics")
 
 
 def parent_lacks(session: Session, parent: Name) -> bool:
@@ -42,3 +44,16 @@ def analyze_before_move(context: Context, table: Table) -> None:
             raise
         except DatabaseError as error:
             context.report.warning(f"could not analyze {table.name}: {error.message}")
+
+
+def carry(context: Context, source: Name, foreign: Name, rows: int, pages: int) -> bool:
+    """Give a new foreign table fresh statistics of its local source. False if we may not."""
+    session = context.session(PRIMARY, Purpose.HELPER)
+    if not has_superuser_procedure(session, CARRY):
+        return False
+    with giving_way(context, session):
+        session.execute(sql("ANALYZE {}", source))
+    session.execute(
+        sql("CALL {}({}, {}, {}, {})", CARRY, source.quoted, foreign.quoted, rows, pages)
+    )
+    return True

@@ -20,6 +20,7 @@ from archiver.setup.clustering import plan_clustering
 from archiver.setup.erasure import plan_erasure
 from archiver.setup.event_trigger import plan_event_trigger, plan_rollups_trigger
 from archiver.setup.script import Script
+from archiver.setup.statistics import plan_statistics
 from archiver.tables.model import ConfiguredTable
 from archiver.tables.observe import configured, observe
 
@@ -150,6 +151,8 @@ def _plan_primary(context: Context, script: Script, tables: list[ConfiguredTable
     is_superuser = script.admin.value("SELECT current_setting('is_superuser')::boolean")
     if any(t.config.rollups for t in tables) or (context.config.archives and is_superuser):
         plan_rollups_trigger(script)
+    if context.config.archives and is_superuser:
+        plan_statistics(script)
     plan_clustering(script, tables)
     plan_erasure(script, SCHEMA)
     if not backups.owner_enters_schema(script.own):

@@ -9,7 +9,6 @@ from archiver.archive.overview import TableState
 from archiver.commands.selection import Selection, on_partitions, on_tables, require_over
 from archiver.config import LayoutName
 from archiver.db import Context
-from archiver.errors import ConfigError
 from archiver.tables.model import Partition, Table
 
 
@@ -24,10 +23,6 @@ def move(
             return f"is already archived on {partition.archived.archive}"
         if not force:
             require_over(context, table, partition)
-        if layout == "columnar" and table.config.sort_on == "archive":
-            raise ConfigError(
-                f'--layout columnar cannot be used with sort_on = "archive" in {table.name}'
-            )
         archive = context.config.archive_name(to or table.config.archive)
         return Move(table, partition.span, to=archive, layout=layout or table.config.layout)
 

@@ -3,13 +3,15 @@
 import select
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 import psycopg
 from psycopg.copy import LibpqWriter
 from psycopg.pq import ExecStatus
 
+from archiver.db.context import Context
 from archiver.db.session import Session
-from archiver.db.sql import Sql, raw, sql
+from archiver.db.sql import Sql, raw, sql, when
 
 BLOCK_BYTES = 256 << 10
 
@@ -22,12 +24,18 @@ def pipe(
     *,
     freeze: bool = False,
     binary: bool = True,
+    large_rows: bool = False,
     on_block: Callable[[int], None] = lambda size: None,
 ) -> int:
-    """COPY from `query` into `table (columns)`. Returns the number of rows."""
+    """COPY from `query` into `table (columns)`. Returns the number of rows.
+
+    A binary COPY holds a thousand rows in the target's memory, however large they are. For
+    `large_rows`, a volatile condition makes it store each at once.
+    """
     form = raw("binary" if binary else "text")
     blocks = copy_out(source, sql("COPY ({}) TO STDOUT (FORMAT {})", query, form))
-    statement = sql("COPY {} FROM STDIN (FORMAT {}, FREEZE {})", into, form, freeze)
+    singly = when(large_rows, "WHERE random() < 2")
+    statement = sql("COPY {} FROM STDIN (FORMAT {}, FREEZE {}) {}", into, form, freeze, singly)
     return copy_in(target, statement, blocks, on_block)
 
 
@@ -120,3 +128,23 @@ class Throttle:
             # Time spent idle, as during a sort, earns no burst.
             self._due = max(self._due, now - 0.1) + size / self._rate
             self._pause(max(0, self._due - now))
+
+
+class Meter:
+    """Counts the bytes of a stream, shows them as progress, and holds the stream to its rate."""
+
+    def __init__(self, advance: Callable[[int], None], throttle: Throttle) -> None:
+        self.bytes = 0
+        self._advance, self._throttle = advance, throttle
+
+    def count(self, size: int) -> None:
+        self.bytes += size
+        self._advance(size)
+        self._throttle.spend(size)
+
+
+@contextmanager
+def metered(context: Context, label: str, total: int, rate: int | None) -> Iterator[Meter]:
+    """A meter for a step of about `total` bytes, at no more than `rate` a second."""
+    with context.report.progress(label, total) as advance:
+        yield Meter(advance, Throttle(rate, context.pause))

@@ -10,7 +10,7 @@ from archiver.catalog.definition import describe
 from archiver.catalog.digest import Digest, row_hash
 from archiver.db import Context, Purpose, Session
 from archiver.db.locks import giving_way
-from archiver.db.pipe import Throttle, copy_out
+from archiver.db.pipe import copy_out, metered
 from archiver.db.sql import Sql, ident, idents, join, load, raw, sql
 from archiver.errors import ArchiverError, DamageError, DisturbedError
 from archiver.export import parquet, proof, stamps, values
@@ -184,10 +184,8 @@ def _sorted_rows(
         source.projection.rows(),
         idents(source.order_by),
     )
-    throttle = Throttle(table.config.rate_limit, context.pause)
     label, total = table.label(manifest.span), manifest.rows * len(manifest.columns) * 9
-    with context.report.progress(f"{label}: exporting", total) as advance:
+    with metered(context, f"{label}: exporting", total, table.config.rate_limit) as meter:
         for block in copy_out(reader, statement):
-            advance(len(block))
-            throttle.spend(len(block))
+            meter.count(len(block))
             yield block

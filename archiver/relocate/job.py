@@ -120,6 +120,18 @@ class Job:
         return self.live != self.source
 
     @property
+    def sorts_on_archive(self) -> bool:
+        """Whether the rows go through a spool. Those that are on an archive are sorted in place."""
+        leaves_primary = self.source.server is PRIMARY and self.target.server is not PRIMARY
+        return leaves_primary and self.table.config.sort_on == "archive"
+
+    @property
+    def expected_rows(self) -> int:
+        partition = self.partition
+        rows = partition.archived.rows if partition.archived else partition.estimated_rows
+        return rows or partition.bytes // 100
+
+    @property
     def staged(self) -> Name:
         return staged_name(self.id)
 

@@ -1,23 +1,27 @@
 """Steps 3 and 4: copy one snapshot of the source, prove the copy, cluster and index it."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 
 from psycopg import errors
 
-from archiver.archive import link, verify
+from archiver.archive import link, statistics, verify
 from archiver.archive.layouts.archived import ArchivedLayout
 from archiver.archive.layouts.clustered import Clustered
+from archiver.archive.layouts.local import Local
 from archiver.catalog import servers, types
 from archiver.catalog.digest import Digest, column_hashes, digest
 from archiver.db import PRIMARY, Context, DatabaseError, Purpose, Session, in_parallel
 from archiver.db.locks import giving_way
-from archiver.db.pipe import Throttle, pipe
-from archiver.db.sql import idents, load, sql
+from archiver.db.pipe import Meter, metered, pipe
+from archiver.db.sql import Sql, idents, load, sql
 from archiver.errors import DamageError
 from archiver.journal import lineage
 from archiver.relocate import division
 from archiver.relocate.job import Job, Triggers, creation_lock
+from archiver.relocate.spool import Spool
 
 # Below this, a checkpoint costs the archive more than it can show.
 FLUSHED_FROM_BYTES = 1 << 20
@@ -33,11 +37,11 @@ class Loaded:
 
 def copy(context: Context, job: Job, triggers: Triggers) -> Loaded:
     """Load the target from one snapshot of the source, whose digest is taken meanwhile."""
-    reader = context.session(job.source.server, Purpose.READER)
-    helper = context.session(job.source.server, Purpose.HELPER)
+    if job.target.server is not PRIMARY:
+        writer = context.session(job.target.server, Purpose.WRITER)
+        types.supply(writer, job.types, job.target.relation.schema)
     try:
-        with giving_way(context, reader, helper):
-            return _copy_snapshot(context, job, reader, helper)
+        return (_copy_through_spool if job.sorts_on_archive else _copy_directly)(context, job)
     except DatabaseError:
         # A migration that slipped in before the copy began explains the failure better.
         context.reset()
@@ -45,18 +49,55 @@ def copy(context: Context, job: Job, triggers: Triggers) -> Loaded:
         raise
 
 
-def _copy_snapshot(context: Context, job: Job, reader: Session, helper: Session) -> Loaded:
-    writer = context.session(job.target.server, Purpose.WRITER)
-    if job.target.server is not PRIMARY:
-        types.supply(writer, job.types, job.target.relation.schema)
-    with reader.transaction(one_snapshot=True), helper.transaction(one_snapshot=True):
+def _copy_directly(context: Context, job: Job) -> Loaded:
+    def send(reader: Session) -> int:
+        return _load(context, job, reader, job.layout.export(division.rows(job)))
+
+    return _from_snapshot(context, job, send)
+
+
+def _copy_through_spool(context: Context, job: Job) -> Loaded:
+    """The primary's part, and with it the snapshot, ends as soon as the spool is filled."""
+    spool = Spool(context, job)
+
+    def send(reader: Session) -> int:
+        with _metered(context, job, "sending") as meter:
+            spool.fill(reader, meter.count)
+        return meter.bytes
+
+    loaded = _from_snapshot(context, job, send)
+    if job.layout.is_batched:  # the time goes to compressing, which sessions can share
+        context.report.step(f"{job.label}: compressing")
+        writer = context.session(job.target.server, Purpose.WRITER)
+        with writer.transaction():
+            _create_target(writer, job)
+        spool.insert_into_target()
+    else:  # only one COPY keeps the order, and it writes half the WAL of an INSERT
+        with spool.session.transaction():
+            _load(context, job, spool.session, spool.export(spool.session))
+    spool.drop()
+    return loaded
+
+
+def _from_snapshot(context: Context, job: Job, send: Callable[[Session], int]) -> Loaded:
+    """Call `send` with a session that holds the snapshot. It returns the bytes that it sent."""
+    reader = context.session(job.source.server, Purpose.READER)
+    helper = context.session(job.source.server, Purpose.HELPER)
+
+    def survey_and_send() -> int:
+        job.layout.survey(reader, partial(division.rows, job), job.expected_rows)
+        return send(reader)
+
+    with (
+        giving_way(context, reader, helper),
+        reader.transaction(one_snapshot=True),
+        helper.transaction(one_snapshot=True),
+    ):
         snapshot = reader.value("SELECT pg_export_snapshot()")
         helper.execute(sql("SET TRANSACTION SNAPSHOT {}", snapshot))
         gathered = division.gather(context, job, reader)
         size, of_source = in_parallel(
-            lambda: _load(context, job, reader, writer),
-            lambda: _source_digest(helper, job),
-            [helper],
+            survey_and_send, lambda: _source_digest(helper, job), [helper]
         )
         kept = division.load_late_part(context, job, reader)
         if not job.is_merge:
@@ -76,29 +117,13 @@ def _source_digest(session: Session, job: Job) -> Digest:
     return digest(session, job.source.projection.rows(), job.layout.columns)
 
 
-def _load(context: Context, job: Job, reader: Session, writer: Session) -> int:
-    layout, config, partition = job.layout, job.table.config, job.partition
-    rows = partition.archived.rows if partition.archived else partition.estimated_rows
-    rows = rows or partition.bytes // 100
-    total = rows * sum(4 + (c.length if c.length > 0 else 20) for c in layout.columns)
-    layout.survey(reader, partial(division.rows, job), rows)
+def _load(context: Context, job: Job, reader: Session, query: Sql) -> int:
+    """Create the target and fill it from a query. Returns the bytes that went through the pipe."""
+    layout, writer = job.layout, context.session(job.target.server, Purpose.WRITER)
     reader.execute(load("relocate/export_settings"))
-    sort = not _left_to_archive(job)
-    throttle, sent = Throttle(config.rate_limit, context.pause), 0
-    with writer.transaction(), context.report.progress(f"{job.label}: copying", total) as advance:
-
-        def on_block(size: int) -> None:
-            nonlocal sent
-            sent += size
-            advance(size)
-            throttle.spend(size)
-
-        writer.execute(creation_lock(job.id))
-        layout.create(writer)
-        if job.target.server is PRIMARY:
-            writer.execute(lineage.continues(layout.relation, job.last_local.definition.oid))
+    with writer.transaction(), _metered(context, job, "copying") as meter:
+        _create_target(writer, job)
         into = sql("{} ({})", layout.bulk, idents(layout.loaded_columns))
-        query = layout.export(division.rows(job), sort=sort)
         pipe(
             reader,
             query,
@@ -106,14 +131,23 @@ def _load(context: Context, job: Job, reader: Session, writer: Session) -> int:
             into,
             freeze=True,
             binary=job.source.projection.binary,
-            on_block=on_block,
+            large_rows=layout.is_batched,
+            on_block=meter.count,
         )
-    return sent
+    return meter.bytes
 
 
-def _left_to_archive(job: Job) -> bool:
-    leaves_primary = job.source.server is PRIMARY and job.target.server is not PRIMARY
-    return job.table.config.sort_on == "archive" and leaves_primary
+def _create_target(writer: Session, job: Job) -> None:
+    writer.execute(creation_lock(job.id))
+    job.layout.create(writer)
+    if job.target.server is PRIMARY:
+        writer.execute(lineage.continues(job.layout.relation, job.last_local.definition.oid))
+
+
+def _metered(context: Context, job: Job, doing: str) -> AbstractContextManager[Meter]:
+    width = sum(4 + (c.length if c.length > 0 else 20) for c in job.layout.columns)
+    rate = job.table.config.rate_limit
+    return metered(context, f"{job.label}: {doing}", job.expected_rows * width, rate)
 
 
 def cluster(context: Context, job: Job) -> str:
@@ -125,17 +159,20 @@ def cluster(context: Context, job: Job) -> str:
         job.layout.cluster(writer)
     if isinstance(job.layout, Clustered):
         job.layout.settle(writer)
-    return f"CLUSTER ran: {reason}" if reason else "CLUSTER skipped: the rows arrived in order"
+    if reason:
+        return f"CLUSTER ran: {reason}"
+    # Nobody expects it of a partition that is made hot.
+    return "" if type(job.layout) is Local else "CLUSTER skipped: the rows arrived in order"
 
 
 def _reason_to_cluster(writer: Session, job: Job) -> str:
     if job.table.config.cluster == "always":
         return 'cluster = "always"'
-    if _left_to_archive(job):
-        return 'sort_on = "archive"'
     if _is_loaded_on_btrfs(job) and not servers.facts(writer).copy_compresses:
         return "without file_extend_method = write_zeros, btrfs compresses only what it writes"
-    return "" if job.layout.is_ordered(writer) else "the rows were not in order"
+    # Only another server can have sorted by other rules.
+    is_ordered = job.sorts_on_archive or job.layout.is_ordered(writer)
+    return "" if is_ordered else "the rows were not in order"
 
 
 def _is_loaded_on_btrfs(job: Job) -> bool:
@@ -204,5 +241,15 @@ def _stage_foreign_table(context: Context, job: Job, loaded: Loaded) -> None:
     )
     if link.probe(session, job.staged) != bool(loaded.digest.rows):
         raise DamageError(f"the primary does not see the rows of {job.label} on the archive")
+    _give_statistics(context, job, loaded.digest.rows)
+
+
+def _give_statistics(context: Context, job: Job, rows: int) -> None:
+    """To the foreign table. Those of a local source are the same, and far quicker to gather."""
+    if job.source.server is PRIMARY:
+        archive = context.session(job.target.server)
+        pages = archive.value(load("layouts/pages", table=job.target.relation.quoted))
+        if statistics.carry(context, job.source.relation, job.staged, rows, pages):
+            return
     # Where the archive cannot take the sample (columnar, or PostgreSQL 15), this reads every row.
-    session.execute(sql("ANALYZE {}", job.staged))
+    context.session(PRIMARY, Purpose.HELPER).execute(sql("ANALYZE {}", job.staged))

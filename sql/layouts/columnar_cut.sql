@@ -1,4 +1,4 @@
-SELECT *, div(sum({width}) OVER (PARTITION BY {batch} ORDER BY archiver_ticks
+SELECT *, div(sum({width}) OVER (PARTITION BY {batch} ORDER BY {time}
                                  ROWS UNBOUNDED PRECEDING), {part_bytes})::integer AS archiver_part
 FROM ({ordered}) AS ordered
-ORDER BY {batch}, archiver_part, archiver_ticks
+ORDER BY {batch}, archiver_part, {time}

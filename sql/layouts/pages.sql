@@ -1,2 +1,2 @@
-SELECT sum(pg_relation_size(relation)) / current_setting('block_size')::integer
+SELECT sum(pg_relation_size(relation))::bigint / current_setting('block_size')::integer
 FROM (SELECT {table}::regclass UNION SELECT relid FROM pg_partition_tree({table})) AS t (relation)

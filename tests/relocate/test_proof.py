@@ -9,7 +9,7 @@ def test_a_copy_that_is_not_identical_is_never_swapped_in(site, network):
 
     def corrupt():
         [(table,)] = site.on_archive(
-            "SELECT oid::regclass::text FROM pg_class WHERE relname ~ '^history' AND relkind = 'r'"
+            "SELECT oid::regclass::text FROM pg_class WHERE relname ~ '^history' AND relkind = 'r' AND relpersistence = 'p'"
         )
         site.on_archive(
             f"UPDATE {table} SET archiver_3_value = -archiver_3_value WHERE ctid = '(0,1)'"

@@ -1,13 +1,10 @@
 """The copy: its rate, and when CLUSTER runs."""
 
-import pytest
-
 from tests.support.site import eventually
 
 
-@pytest.mark.parametrize("setting", [{"cluster": "always"}, {"sort_on": "archive"}])
-def test_cluster_really_runs_and_orders_the_table(site, setting):
-    site.configure(**setting)
+def test_cluster_really_runs_and_orders_the_table(site):
+    site.configure(cluster="always")
     site.archived()
     assert site.on_archive(
         f"SELECT relfilenode <> oid FROM pg_class WHERE oid = '{site.stored()}'::regclass"
@@ -27,7 +24,7 @@ def test_rows_that_arrive_out_of_order_are_clustered(site):
     site.sql("""CREATE TYPE kind AS ENUM ('a', 'b'); ALTER TABLE history ADD kind kind DEFAULT 'a';
                 UPDATE history SET kind = 'b' WHERE itemid = 10001""")
     site.on_archive("CREATE TYPE kind AS ENUM ('b', 'a')")
-    site.configure(order_by=["kind", "clock"])
+    site.configure(order_by=["kind", "clock"], sort_on="primary")
     site.init()
     assert "CLUSTER ran: the rows were not in order" in site.run("move", "2018-01").out
 
@@ -40,11 +37,11 @@ def test_the_rate_limit_holds_the_copy_back(site):
     site.configure(rate_limit="1 kB/s")
     site.init()
     received = (
-        "SELECT tuples_processed FROM pg_stat_progress_copy"
-        " WHERE datname = current_database() AND tuples_processed > 0"
+        "SELECT bytes_processed FROM pg_stat_progress_copy"
+        " WHERE datname = current_database() AND bytes_processed > 0"
     )
     site.spawn("move", "2018-01", "--table", "history")
     eventually(lambda: site.on_archive(received))
     assert "74,400 rows" in site.run("move", "2018-01", "--table", "unlimited").out
-    [(rows,)] = site.on_archive(received)
-    assert rows < 74_400 / 2
+    [(size,)] = site.on_archive(received)
+    assert size < 74_400 * 28 / 2

@@ -9,7 +9,7 @@ from psycopg.conninfo import make_conninfo
 
 
 class Tripwire:
-    """Calls `action` `delay` messages after the markers have passed, in order."""
+    """Calls `action` `delay` messages after the markers have passed, in order. | means or."""
 
     def __init__(self, markers, action, delay=0, deliver=False):
         self.markers, self.action, self.delay = list(markers), action, delay
@@ -24,7 +24,7 @@ class Tripwire:
 
     def is_due(self, message):
         with self._lock:
-            if self.markers and self.markers[0] in message:
+            if self.markers and any(text in message for text in self.markers[0].split(b"|")):
                 self.markers.pop(0)
             if self.markers or self.tripped:
                 return False
@@ -134,7 +134,8 @@ PHASES = {
     "preflight": [b"pg_try_advisory_lock"],
     "capture": [b'INSERT INTO "archiver"."attempts"'],
     "copy": [b"FROM STDIN"],
-    "index": [b"FROM STDIN", b"archiver_page"],
+    "load": [b"enable_hashagg = off"],
+    "index": [b"FROM STDIN", b'archiver_stored|DROP TABLE "archiver_'],
     "catch-up": [b"DISCARD TEMP"],
     "swap": [b"DETACH PARTITION"],
     "commit": [b"DETACH PARTITION", b"'swapped'"],

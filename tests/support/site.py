@@ -272,7 +272,11 @@ class Site:
                     UNION SELECT name FROM {namespace}.contents""",
                 archive,
             )
-            found += [row for row in everything if not any(row[0].startswith(n) for (n,) in ours)]
+            found += [
+                row
+                for row in everything
+                if row[0].endswith("_spool") or not any(row[0].startswith(n) for (n,) in ours)
+            ]
         return found
 
 

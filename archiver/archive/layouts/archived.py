@@ -10,10 +10,11 @@ from dataclasses import asdict, dataclass, replace
 from typing import ClassVar
 
 from archiver.archive.layouts.base import Layout, TableSpec
+from archiver.archive.layouts.packets import Packets, can_group_by
 from archiver.catalog.digest import column_hashes
 from archiver.config import LayoutName
 from archiver.db import Session
-from archiver.db.sql import Name, Sql, ident, join, load, sql
+from archiver.db.sql import Name, Sql, ident, join, load, raw, sql
 from archiver.schema import ddl
 
 
@@ -32,12 +33,20 @@ class ArchivedLayout(Layout):
         super().__init__(spec)
         self._owner = owner
         self._schema = ident(self.relation.schema)
+        series = list(filter(can_group_by, spec.columns(spec.series)))
+        self.packets = Packets(series, [c for c in self.columns if c not in series])
+
+    @staticmethod
+    def spool(relation: Name) -> Name:
+        """The table that holds the unsorted rows while a move is under way."""
+        return relation.plus("_spool")
 
     @classmethod
     def drop(cls, relation: Name) -> list[Sql]:
+        tables = [*cls.tables(relation), cls.spool(relation)]
         functions = [relation.plus(suffix) for suffix in ("_write", "_check", "_log")]
         return [
-            *(sql("DROP TABLE IF EXISTS {}", table) for table in cls.tables(relation)),
+            *(sql("DROP TABLE IF EXISTS {}", table) for table in tables),
             *(sql("DROP FUNCTION IF EXISTS {}", function) for function in functions),
         ]
 
@@ -48,6 +57,15 @@ class ArchivedLayout(Layout):
     @abstractmethod
     def write_function(self) -> Sql | None:
         """The body of the trigger function that a write passes through, if it needs one."""
+
+    @property
+    def bucket(self) -> Sql:
+        """An integer for each row, after `survey`. Rows that differ in it never share a packet."""
+        return raw("(0 + 0)")  # in a GROUP BY, a plain number would be a column's position
+
+    def export_packets(self, archive: Session, spool: Sql) -> Sql:
+        """`export`, for a session on the archive, over a FROM item with packets."""
+        return self.export(self.packets.rows(spool))
 
     def create_row_table(self, session: Session, table: Name) -> None:
         """A table with the partition's columns and bounds."""

@@ -70,6 +70,8 @@ class Layout(ABC):
 
     # The kinds of obstacle that this layout adds to those of any foreign partition.
     refused_obstacles: frozenset[Obstacle] = frozenset()
+    # Whether a row of the bulk table holds many of the application's.
+    is_batched = False
 
     def __init__(self, spec: TableSpec) -> None:
         self.spec = spec
@@ -97,11 +99,10 @@ class Layout(ABC):
     def survey(self, source: Session, sample: Callable[[float], Sql], rows: int) -> None:  # noqa: B027
         """Look at the data first. `sample` gives a FROM item with a fraction of about `rows`."""
 
-    def export(self, rows: Sql, *, sort: bool) -> Sql:
-        """The query, run on the source, that fills `loaded_columns` of the bulk table."""
-        order = when(sort, "ORDER BY {}", idents(self.sort_columns))
-        columns = idents(self.loaded_columns)
-        return sql("SELECT {} FROM {} {}", columns, rows, order)
+    def export(self, rows: Sql) -> Sql:
+        """The query over a FROM item that fills `loaded_columns` of the bulk table, in order."""
+        columns, order = idents(self.loaded_columns), idents(self.sort_columns)
+        return sql("SELECT {} FROM {} ORDER BY {}", columns, rows, order)
 
     @property
     def bulk(self) -> Name:
@@ -127,7 +128,10 @@ class Layout(ABC):
         parts = {"table": self.bulk, "index": index, "name": ident(index.name)}
         with session.transaction():
             session.execute(load("layouts/cluster", columns=idents(self.sort_columns), **parts))
-        # CLUSTER empties the visibility map.
+        self.freeze(session)  # CLUSTER empties the visibility map
+
+    def freeze(self, session: Session) -> None:
+        """Leave the bulk as COPY FREEZE would, so that no later read or vacuum rewrites it."""
         session.execute(sql("VACUUM (FREEZE, TRUNCATE false) {}", self.bulk))
 
     @abstractmethod

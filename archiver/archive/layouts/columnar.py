@@ -30,14 +30,11 @@ MIN_SUBSCRIPTED = 3
 _LAST_PREDICTED = "b.archiver_first + (b.archiver_rows - 1) * b.archiver_step"
 _PREDICTED = f"generate_series(b.archiver_first, {_LAST_PREDICTED}, b.archiver_step)"
 
-# Grouping must not merge values that are equal but not identical, such as 1.0 and 1.00.
-_SERIES_TYPES = {"int2", "int4", "int8", "text", "varchar", "name", "uuid", "bool", "bytea", "enum"}
-_SERIES_TYPES |= {"date", "timestamp", "timestamptz", "inet", "cidr", "macaddr", "oid"}
-
 
 class Columnar(ArchivedLayout):
     name = "columnar"
     refused_obstacles = frozenset({Obstacle.CHANGE_TRIGGER})
+    is_batched = True
 
     def __init__(self, spec: TableSpec, owner: Owner) -> None:
         super().__init__(spec, owner)
@@ -45,11 +42,7 @@ class Columnar(ArchivedLayout):
         self._late = self.tables(self.relation)[-1]
         self._ticks = Ticks(spec.key, spec.bounds)
         self._time = spec.like.column(spec.key.column)
-        self._series = [
-            column
-            for column in spec.columns(spec.series)
-            if column.base in _SERIES_TYPES and column.deterministic and not column.generated
-        ]
+        self._series = self.packets.series
         self._values = [c for c in self.columns if c not in (*self._series, self._time)]
         self.edges: list[int] = []  # in ticks: where each bucket but the first starts
         self._cut = True
@@ -139,36 +132,77 @@ class Columnar(ArchivedLayout):
     def sort_columns(self) -> Sequence[str]:
         return [*(column.name for column in self._series), "archiver_bucket"]
 
-    def export(self, rows: Sql, *, sort: bool) -> Sql:
-        ticks = self._ticks.of(ident(self._time.name))
-        batch = idents(self.sort_columns)
+    @property
+    def bucket(self) -> Sql:
+        return self._bucket(self._ticks.of(ident(self._time.name)))
+
+    def export(self, rows: Sql) -> Sql:
+        batch, time = self.packets.key, ident(self._time.name)
         values = [
-            sql(", {c}::text AS {c}" if column.is_array else ", {c}", c=ident(column.name))
-            for column in self._values
+            sql("{c}::text AS {c}" if column.is_array else "{c}", c=ident(column.name))
+            for column in self.packets.arrays
         ]
         ordered = sql(
-            "SELECT {series} {bucket} AS archiver_bucket, {ticks} AS archiver_ticks {values}"
-            " FROM {rows} ORDER BY {batch}, archiver_ticks",
+            "SELECT {series} {bucket} AS archiver_bucket, {values} FROM {rows}"
+            " ORDER BY {batch}, {time}",
             series=self._series_list(),
-            bucket=self._bucket(ticks),
-            ticks=ticks,
-            values=join(values, ""),
+            bucket=self.bucket,
+            values=join(values),
             rows=rows,
             batch=batch,
+            time=time,
         )
         if self._cut:
-            parts = {"batch": batch, "width": self._width(), "part_bytes": PART_BYTES}
-            ordered = load("layouts/columnar_cut", ordered=ordered, **parts)
+            parts = {"batch": batch, "time": time, "part_bytes": PART_BYTES}
+            ordered = load("layouts/columnar_cut", ordered=ordered, width=self._width(), **parts)
+        return self._encode(
+            sql(
+                "SELECT {batch}, {arrays} FROM ({ordered}) AS ordered"
+                " GROUP BY {batch} {part} ORDER BY {batch} {part}",
+                batch=batch,
+                arrays=self.packets.each("array_agg({})"),
+                ordered=ordered,
+                part=when(self._cut, ", archiver_part"),
+            )
+        )
+
+    def export_packets(self, archive: Session, spool: Sql) -> Sql:
+        """A batch is its packets joined end to end, unless some batch has to be cut into parts."""
+        packets = self.packets
+        if self._cut and archive.value(packets.heaviest(spool)) > PART_BYTES:
+            return super().export_packets(archive, spool)
+        archive.execute(load("layouts/joined_arrays"))
+        return self._encode(
+            load(
+                "layouts/columnar_join",
+                batch=packets.key,
+                time=ident(self._time.name),
+                names=idents(column.name for column in packets.arrays),
+                joined=packets.each("pg_temp.archiver_joined({})"),
+                unnested=packets.each("unnest({})"),
+                gathered=packets.each("array_agg({})"),
+                packets=packets.in_order(spool),
+            )
+        )
+
+    def _encode(self, batches: Sql) -> Sql:
+        """The stored form of a query's batches, whose arrays are in time order."""
+
+        def ticks(element: str) -> Sql:
+            return self._ticks.of(sql(element, ident(self._time.name)))
+
         return load(
             "layouts/columnar_pack",
-            batch=batch,
-            part=when(self._cut, ", archiver_part"),
+            batch=self.packets.key,
+            time=ident(self._time.name),
             ticks=self._ticks.type,
-            arrays=join(
-                (sql(", array_agg({c}) AS {c}", c=ident(c.name)) for c in self._values), ""
-            ),
+            each=ticks("unnest({})"),
+            first=ticks("{}[1]"),
+            last=ticks("{}[archiver_rows]"),
+            this=ticks("{}[archiver_i]"),
+            next=ticks("{}[archiver_i + 1]"),
             names=join((sql(", {}", ident(c.name)) for c in self._values), ""),
-            ordered=ordered,
+            batches=batches,
         )
 
     def index(self, session: Session) -> None:
@@ -214,7 +248,7 @@ class Columnar(ArchivedLayout):
             "SELECT {series} {bucket} AS archiver_bucket, min({ticks}) AS archiver_from,"
             " max({ticks}) AS archiver_to FROM {changes} WHERE archiver_n < 0 GROUP BY {batch}",
             series=self._series_list(),
-            bucket=self._bucket(ticks),
+            bucket=self.bucket,
             ticks=ticks,
             changes=CHANGES,
             batch=idents(self.sort_columns),
@@ -242,8 +276,9 @@ class Columnar(ArchivedLayout):
         return join([sql("{}::int8", fixed), *varying], " + ")
 
     def _bucket(self, ticks: Sql) -> Sql:
-        bucket = "width_bucket({ticks}, {edges}::{type}[])" if self.edges else "(0 + 0)"
-        return sql(bucket, ticks=ticks, edges=self.edges, type=self._ticks.type)
+        if not self.edges:
+            return super().bucket
+        return sql("width_bucket({}, {}::{}[])", ticks, self.edges, self._ticks.type)
 
     def _holds(self, row: str) -> Sql:
         """Whether batch b may hold a given row."""

@@ -1,0 +1,3 @@
+SELECT {bucket} AS archiver_bucket, {series} {arrays}
+FROM {rows}
+GROUP BY {key} {alone}
