@@ -149,6 +149,11 @@ class Restore(Relocation):
     def request(self) -> Request:
         return replace(super().request, to=PRIMARY, layout="rows", tier="hot")
 
+    @property
+    def bytes(self) -> int:
+        """The room that it will need, which is far more than it takes now."""
+        return (self.partition and self.partition.original_bytes) or super().bytes
+
     def execute(self, context: Context, table: Table) -> str:
         note = super().execute(context, table)
         if table.calendar.is_past(self.span, table.config.archive_after, context.now):

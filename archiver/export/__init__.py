@@ -10,5 +10,5 @@ try:
 except ImportError as error:
     raise ArchiverError(
         f"Parquet files need pyarrow, which cannot be loaded: {error}",
-        hint="pip install 'pg-partition-archiver[parquet]'",
+        hint="install archiver again with the extra parquet: pip install '.[parquet]'",
     ) from None

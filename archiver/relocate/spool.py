@@ -11,6 +11,7 @@ from archiver.archive.layouts.archived import ArchivedLayout
 from archiver.db import Context, Purpose, Session, in_parallel
 from archiver.db.pipe import pipe
 from archiver.db.sql import Sql, ident, idents, join, load, raw, sql, when
+from archiver.relocate import division
 from archiver.relocate.job import Job, creation_lock
 from archiver.schema import ddl
 
@@ -39,29 +40,16 @@ class Spool:
 
     def fill(self, reader: Session, on_block: Callable[[int], None]) -> None:
         """Copy the rows that `reader`'s snapshot of the source has for the target."""
-        pages = reader.value(load("layouts/pages", table=self._job.source.relation.quoted))
         with reader.transaction(rollback=True), self.session.transaction():
-            reader.execute(load("relocate/pack_settings"))  # until the rollback
-            if step := self._pages_per_range(reader, pages):
-                self._is_packed = True
-                rows = self._range(ident("archiver_page"), step)
-                query = sql(
-                    "SELECT * FROM generate_series(0::bigint, {}, {}) AS archiver_page,"
-                    " LATERAL ({}) AS packets",
-                    pages,
-                    step,
-                    self._packets.pack(rows, self._layout.bucket),
-                )
-            else:
-                columns = idents(column.name for column in self._layout.columns)
-                query = sql("SELECT {} FROM {}", columns, self._range(raw("0"), pages))
+            reader.execute(load("relocate/pack_settings"))  # which last until the rollback
+            packets = self._packed_rows(reader)
+            self._is_packed = packets is not None
             self._create()
-            into = sql("{}", self._name)
             pipe(
                 reader,
-                query,
+                packets or sql("SELECT * FROM {}", division.rows(self._job)),
                 self.session,
-                into,
+                sql("{}", self._name),
                 freeze=True,
                 large_rows=self._is_packed,
                 on_block=on_block,
@@ -114,22 +102,24 @@ class Spool:
         )
         return sql("{} <= {}", ident(column.name), raw(middle))
 
-    def _pages_per_range(self, reader: Session, pages: int) -> int | None:
-        """How many pages to pack at a time, judged by those in the middle. None not to pack."""
+    def _packed_rows(self, reader: Session) -> Sql | None:
+        """The query that makes packets; None if the pages in the middle show that it won't pay."""
         if not self._packets.possible:
             return None
+        pages = reader.value(load("layouts/pages", table=self._job.source.relation.quoted))
         fitting = MAX_RANGE_VALUES // (MAX_ROWS_PER_PAGE * len(self._packets.arrays))
-        tried = min(fitting, MAX_RANGE_PAGES, pages)
-        found = reader.row(
-            load(
-                "relocate/packet_sizes",
-                rows=self._range(sql("{}", (pages - tried) // 2), tried),
-                key=self._packets.key,
-            )
-        )
-        if not found.rows or found.rows < MIN_PACKED_ROWS * max(found.packets, tried):
+        step = min(fitting, MAX_RANGE_PAGES, pages)
+        middle = self._range(sql("{}", (pages - step) // 2), step)
+        found = reader.row(load("relocate/packet_sizes", rows=middle, key=self._packets.key))
+        if not found.rows or found.rows < MIN_PACKED_ROWS * max(found.packets, step):
             return None
-        return int(tried * min(1, MAX_PACKET_ROWS / found.largest))
+        step = min(step, step * MAX_PACKET_ROWS // found.largest)
+        return sql(
+            "SELECT * FROM generate_series(0::bigint, {}, {}) AS archiver_page, LATERAL ({}) AS p",
+            pages,
+            step,
+            self._packets.pack(self._range(ident("archiver_page"), step), self._layout.bucket),
+        )
 
     def _range(self, first: Sql, pages: int) -> Sql:
         """A FROM item with the target's rows, and their ctid, from a range of pages."""

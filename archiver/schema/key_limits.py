@@ -129,7 +129,7 @@ def given_up(
             )
         if key.is_primary_key:
             yield (
-                f"the catalog shows no primary key on {table}: no foreign key can refer to it,"
+                f"the catalog will show no primary key on {table}: no foreign key can refer to it,"
                 f" GROUP BY {columns} no longer covers its other columns, and an ORM that looks"
                 " the key up must be told it (in Rails, `self.primary_key`)"
             )

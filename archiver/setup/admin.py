@@ -32,5 +32,6 @@ def open_script(stack: ExitStack, own: Session, *admin_dsns: str | None) -> Scri
             if admin.value(_WHICH_SERVER) == own.value(_WHICH_SERVER):
                 return Script(own, admin)
         except UnreachableError as error:
+            error.hint = "check the address, user and password in the admin's DSN"
             failure = error
     raise failure

@@ -1,6 +1,6 @@
 -- Read each range of pages once, and group it in memory. If that does spill, it writes no more
 -- than the range holds.
-SET LOCAL enable_seqscan = off;
+SET LOCAL enable_seqscan = off;  -- for plain rows it is still the only way left
 SET LOCAL enable_indexscan = off;
 SET LOCAL enable_indexonlyscan = off;
 SET LOCAL enable_bitmapscan = off;

@@ -1,5 +1,8 @@
 """`uninstall` leaves the rows and the schema of a twin that was only partitioned."""
 
+import re
+
+from archiver.report import size
 from tests.support.interruptions import killed_at
 from tests.support.site import IN_JANUARY, JANUARY, day
 
@@ -57,6 +60,8 @@ def test_everything_comes_home_and_nothing_of_ours_is_left(site, network):
     assert "would restore public.history ..2017-12-31" in planned
     assert "would restore public.forgotten 2018-01" in planned
     assert dumps(site) == installed
+    room = size(site.partitions()["2018-02"]["original_bytes"])
+    assert re.search(f"would restore public.history 2018-02.*{room}", planned)
 
     assert "warning" not in site.run("uninstall", *admins(site)).err
     assert dumps(site) == twin

@@ -142,4 +142,4 @@ def test_wrong_places_and_a_missing_extra(site):
     ]
     without = subprocess.run(call, cwd=ROOT, capture_output=True, text=True)
     assert without.returncode == 1
-    assert "pg-partition-archiver[parquet]" in without.stderr and "Traceback" not in without.stderr
+    assert "[parquet]" in without.stderr and "Traceback" not in without.stderr

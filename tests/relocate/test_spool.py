@@ -65,6 +65,29 @@ def test_any_table_arrives_whole_and_in_order(site, network, layout, name):
     assert site.leftovers() == []
 
 
+@pytest.mark.parametrize(
+    "kind",
+    ["side", "known_side", "label", "varchar(9)", 'text COLLATE "POSIX"', "bytea", "numeric"],
+)
+def test_any_series_is_kept_as_it_is(site, layout, kind):
+    site.sql(f"""CREATE TYPE side AS ENUM ('2.0', '1.00', '1.0'); CREATE DOMAIN known_side AS side;
+        CREATE DOMAIN label AS text CHECK (VALUE <> '');
+        CREATE TABLE history (itemid {kind}, clock int, value label) PARTITION BY RANGE (clock);
+        CREATE TABLE history_y2018m01 PARTITION OF history FOR VALUES FROM ({JANUARY}) TO ({FEBRUARY});
+        INSERT INTO history SELECT (ARRAY['1.0', '1.00', '2.0'])[i % 4]::{kind}, {IN_TIME}, i FROM generate_series(1, 3000) AS i""")
+    site.configure(order_by=["itemid", "clock"])
+    site.init()
+    before = site.rows()
+    site.run("move", "2018-01", "--layout", layout)
+    assert site.rows() == before
+
+
+def test_hundreds_of_empty_columns(site):
+    create(site, *TABLES["in time order"][:2], 40_000)
+    site.sql("ALTER TABLE history " + ", ".join(f"ADD extra_{n} int" for n in range(500)))
+    assert "40,000 rows proven" in site.run("move", "2018-01").out
+
+
 def test_the_primary_can_sort_instead(site, layout):
     create(site, *TABLES["in no order"][:2], 40_000)
     site.configure(sort_on="primary")

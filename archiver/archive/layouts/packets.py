@@ -16,6 +16,7 @@ _SERIES_TYPES = {"int2", "int4", "int8", "text", "varchar", "name", "uuid", "boo
 _SERIES_TYPES |= {"date", "timestamp", "timestamptz", "inet", "cidr", "macaddr", "oid"}
 # A row this small is not toasted, so it takes as much room in an array as it does on its page.
 _SMALL_ROW_BYTES = 1000
+_MAX_ARRAYS = 200
 
 
 def can_group_by(column: Column) -> bool:
@@ -29,8 +30,10 @@ class Packets:
 
     @property
     def possible(self) -> bool:
-        """PostgreSQL has no array of arrays."""
-        return not any(column.is_array for column in self.arrays)
+        """PostgreSQL has no array of arrays, and a page has room for only so many pointers."""
+        return len(self.arrays) <= _MAX_ARRAYS and not any(
+            column.is_array for column in self.arrays
+        )
 
     @property
     def key(self) -> Sql:
