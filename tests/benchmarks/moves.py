@@ -1,12 +1,15 @@
 """The commands, beside what they replace."""
 
+from dataclasses import replace
+from itertools import product
 from statistics import median
 
 from tests.benchmarks.queries import QUERIES, latency
-from tests.benchmarks.rig import baseline, command, share, table, timed
-from tests.benchmarks.shapes import OTHERS, REFERENCE, TEN_TIMES
+from tests.benchmarks.rig import TUNED, command, recipe, share, table, timed
+from tests.benchmarks.shapes import CONTRASTING, MOVED_ONLY, OTHERS, REFERENCE, TEN_TIMES
 
 LAYOUTS = ("rows", "columnar")
+VERBS = ("move", "verify", "compact", "restore")
 MB = 10**6
 
 
@@ -16,57 +19,52 @@ def move(rig, shape, layout):
 
 
 def reference(rig):
-    """Three rounds, alternating. Each ratio is the median of those within a round."""
-    rounds = []
-    for _ in range(3):
-        with rig.site(REFERENCE) as site:
-            recipe = baseline(site, REFERENCE)
-        rounds.append(
-            {"recipe": (recipe, None)}
-            | {layout: move(rig, REFERENCE, layout) for layout in LAYOUTS}
-        )
-    rows, bars = [], {}
-    for name in ("recipe", *LAYOUTS):
-        times = [found[name][0].seconds for found in rounds]
-        ratio = median(found["recipe"][0].seconds / found[name][0].seconds for found in rounds)
-        timing, sizes = rounds[-1][name]
-        bars[name] = median(times)
-        ours = (
-            [f"{timing.memory / MB:.0f} MB", f"{sizes[0]:.1%}", f"{sizes[1]:.1%}"]
-            if sizes
-            else [""] * 3
-        )
-        spread = f"{median(times):.1f} s ({min(times):.1f} to {max(times):.1f})"
-        rows.append([name, spread, f"{ratio:.1f}", f"{timing.wal / MB:,.0f} MB", *ours])
-    rig.charts["move"] = bars
-    return table(
-        ["", "Time", "Speed-up", "Archive WAL", "Our memory", "On btrfs", "Without btrfs"], rows
-    )
+    rows = []
+    for label, settings in (("tuned", TUNED), ("stock", {})):
+        with rig.settings(settings):
+            rounds = [_round(rig, REFERENCE) for _ in range(3)]
+        for name in rounds[0]:
+            times = [found[name][0].seconds for found in rounds]
+            ratio = median(found["recipe"][0].seconds / found[name][0].seconds for found in rounds)
+            timing, sizes = rounds[-1][name]
+            rig.charts.setdefault("move", {}).setdefault(name, median(times))
+            ours = (
+                [f"{timing.memory / MB:.0f} MB", *map("{:.1%}".format, sizes)]
+                if sizes
+                else [""] * 3
+            )
+            rows.append(
+                [
+                    f"{name}, {label}",
+                    f"{median(times):.1f} s ({min(times):.1f} to {max(times):.1f})",
+                    f"{ratio:.1f}",
+                    *(f"{size / MB:,.0f} MB" for size in (timing.wal, timing.temporary)),
+                    *ours,
+                ]
+            )
+    header = ["", "Time", "Speed-up", "Archive WAL", "Temporary files", "Our memory"]
+    return table([*header, "On btrfs", "Without btrfs"], rows)
 
 
-def _life(site, layout):
-    """A month through every command. The restore builds a btree only if the month had one."""
-    steps = {"move": ["--layout", layout], "verify": [], "compact": [], "restore": []}
-    return {verb: command(site, verb, "2018-01", *more) for verb, more in steps.items()}
+def _round(rig, shape):
+    """The recipe and then each layout, by name: its timing, and its sizes if it is ours."""
+    return {"recipe": (recipe(rig, shape), None)} | {n: move(rig, shape, n) for n in LAYOUTS}
 
 
 def commands(rig):
+    """Some shapes through every command that reads or rewrites a month, in each layout."""
     rows = []
-    for layout in LAYOUTS:
-        with rig.site(REFERENCE) as site:
-            times = {verb: timing.seconds for verb, timing in _life(site, layout).items()}
-            btree = timed(
-                site, lambda: site.sql("CREATE INDEX ON history_y2018m01 (itemid, clock)")
-            ).seconds
-        times["restore"] -= btree
-        rows.append(
-            [
-                layout,
-                *(f"{s:.1f} s ({s / times['move']:.2f})" for s in times.values()),
-                f"{btree:.1f} s",
-            ]
-        )
-    return table(["", "move", "verify", "compact", "restore, less its btree", "the btree"], rows)
+    with rig.settings(TUNED):
+        for shape, layout in product([REFERENCE, *CONTRASTING], LAYOUTS):
+            with rig.site(shape) as site:
+                times = [command(site, *call).seconds for call in _life(layout)]
+            rows.append([f"{shape.name}, {layout}", *(f"{seconds:.1f} s" for seconds in times)])
+    return table(["", *VERBS], rows)
+
+
+def _life(layout):
+    move = ["move", "2018-01", "--layout", layout]
+    return [move, *([verb, "2018-01"] for verb in VERBS[1:])]
 
 
 def unpartition(site):
@@ -79,8 +77,10 @@ def conversion(rig):
     with rig.site(REFERENCE) as site:
         unpartition(site)
         site.sql("CREATE TABLE whole PARTITION OF target DEFAULT")
-        plain = timed(site, lambda: site.sql("INSERT INTO target SELECT * FROM history")).seconds
-        rows = [["offline INSERT ... SELECT", f"{plain:.1f} s", "1.00"]]
+        site.sql("DROP INDEX history_itemid_clock_idx")  # of the parent, which is now target
+        offline = "INSERT INTO target SELECT * FROM history; CREATE INDEX ON target (itemid, clock)"
+        plain = timed(site, lambda: site.sql(offline)).seconds
+        rows = [["offline INSERT ... SELECT, then the index", f"{plain:.1f} s", "1.00"]]
         site.sql("DROP TABLE target")
         for interval, count in (("month", 1), ("day", 31)):
             seconds = command(
@@ -95,47 +95,45 @@ def conversion(rig):
 
 def shapes(rig):
     rows = []
-    for shape in OTHERS:
-        with rig.site(shape) as site:
-            count = site.value("SELECT count(*) FROM history")
-            recipe = baseline(site, shape).seconds
-        moves = [move(rig, shape, layout) for layout in LAYOUTS]
-        speeds = [f"{timing.seconds:.1f} s ({recipe / timing.seconds:.1f})" for timing, _ in moves]
-        sizes = [f"{on_btrfs:.1%} / {apparent:.1%}" for _, (on_btrfs, apparent) in moves]
-        rows.append([shape.name, f"{count:,}", f"{recipe:.1f} s", *speeds, *sizes])
-        rig.forget(shape)
-    return table(
-        ["Shape", "Rows", "Recipe", "Move, rows", "Move, columnar", "Size, rows", "Size, columnar"],
-        rows,
-    )
+    with rig.settings(TUNED):
+        for shape in [*OTHERS, *MOVED_ONLY]:
+            with rig.site(shape, prepare=False) as site:
+                count = site.value("SELECT count(*) FROM history")
+            (theirs, _), *moves = _round(rig, shape).values()
+            rows.append(
+                [
+                    shape.name,
+                    f"{count:,}",
+                    f"{theirs.seconds:.1f} s",
+                    *(f"{t.seconds:.1f} s ({theirs.seconds / t.seconds:.1f})" for t, _ in moves),
+                    f"{max(timing.temporary for timing, _ in moves) / MB:.0f} MB",
+                    *(f"{on_btrfs:.1%} / {apparent:.1%}" for _, (on_btrfs, apparent) in moves),
+                ]
+            )
+            rig.forget(shape)
+    header = ["Shape", "Rows", "Recipe", "Move, rows", "Move, columnar", "Temporary files"]
+    return table([*header, "Size, rows", "Size, columnar"], rows)
 
 
 def tenfold(rig):
+    """Without a btree, at both sizes."""
     rows = []
-    for layout in LAYOUTS:
-        for shape in (REFERENCE, TEN_TIMES):
+    with rig.settings(TUNED):
+        for layout, shape in product(LAYOUTS, (replace(REFERENCE, indexed=False), TEN_TIMES)):
             with rig.site(shape) as site:
-                moved, verified = (
-                    command(site, "move", "2018-01", "--layout", layout),
-                    command(site, "verify"),
-                )
-                hour, at_16 = f"{latency(site, shape, QUERIES['hour']):.2f} ms", ""
-                if layout == "rows":
-                    [(brin,)] = site.on_archive(
-                        "SELECT indexrelid::regclass::text FROM pg_index WHERE indrelid ="
-                        f" '{site.stored()}'::regclass"
-                    )
-                    site.on_archive(
-                        f"ALTER INDEX {brin} SET (pages_per_range = 16); REINDEX INDEX {brin}"
-                    )
-                    at_16 = f"{latency(site, shape, QUERIES['hour']):.2f} ms"
+                move, *others = _life(layout)
+                timings = [command(site, *move)]
+                hour = latency(site, shape, QUERIES["hour"])
+                timings += [command(site, *call) for call in others]
             count = shape.series * 44640
-            per_row = [f"{timing.seconds / count * 1e6:.2f} µs" for timing in (moved, verified)]
             rows.append(
-                [f"{layout}, {count:,} rows", *per_row, f"{moved.memory / MB:.0f} MB", hour, at_16]
+                [
+                    f"{layout}, {count:,} rows",
+                    *(f"{timing.seconds / count * 1e6:.2f} µs" for timing in timings),
+                    f"{timings[0].temporary / MB:.0f} MB",
+                    f"{max(timing.memory for timing in timings) / MB:.0f} MB",
+                    f"{hour:.2f} ms",
+                ]
             )
     rig.forget(TEN_TIMES)
-    return table(
-        ["", "move, per row", "verify, per row", "Our memory", "An hour", "With 16 pages a range"],
-        rows,
-    )
+    return table(["Per row", *VERBS, "Move's temporary files", "Our memory", "An hour"], rows)

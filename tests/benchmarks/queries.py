@@ -3,10 +3,12 @@
 import os
 import re
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from statistics import median
 
-from tests.benchmarks.rig import table
+from tests.benchmarks.rig import TUNED, settle, table
 from tests.benchmarks.shapes import REFERENCE
 from tests.support.site import FEBRUARY, JANUARY
 
@@ -24,6 +26,7 @@ QUERIES = {
     "a day's average": SERIES.replace("clock, value", "avg(value)") + "86400",
     "late insert": "INSERT INTO history VALUES (:item, :t, 0, 0)",
 }
+GENTLE = "20 MB/s"
 PLACES = ("local", "rows", "columnar")
 
 
@@ -124,28 +127,51 @@ def queries(rig):
 
 def disturbance(rig):
     """100 statements a second on the next month: inserts, and reads of an hour."""
+    moves = {
+        "idle": None,
+        "move, rows": {},
+        "move, columnar": {"layout": "columnar"},
+        f"move, rows, at {GENTLE}": {"rate_limit": GENTLE},
+        f"move, columnar, at {GENTLE}": {"layout": "columnar", "rate_limit": GENTLE},
+    }
     rows = []
-    with rig.site(REFERENCE) as site:
-        hot = {
-            script(REFERENCE, QUERIES[name].replace(":t", "(:t / 99 + 1503000000)")): 1
-            for name in ("hour", "late insert")
-        }
-        for name, command in (("idle", None), ("during a move", ("move", "2018-01"))):
-            prefix = site.folder / f"latency_{len(rows)}"
-            process = command and site.spawn(*command)
-            while True:
-                subprocess.run(
-                    pgbench(site, hot, "-T", "10", "-R", "100", "-l", f"--log-prefix={prefix}"),
-                    check=True,
-                    capture_output=True,
-                )
-                if not process or process.poll() is not None:
-                    break
-            logs = site.folder.glob(f"{prefix.name}.*")
-            times = sorted(
-                int(line.split()[2]) / 1000 for log in logs for line in log.read_text().splitlines()
-            )
-            rows.append(
-                [name, *(f"{times[int(q * (len(times) - 1))]:.1f} ms" for q in (0.5, 0.99, 1))]
-            )
-    return table(["", "Median", "p99", "Slowest"], rows)
+    with rig.settings(TUNED):
+        for name, settings in moves.items():
+            with rig.site(REFERENCE) as site:
+                site.configure(**settings or {})
+                seconds, times = _latencies_meanwhile(site, is_idle=settings is None)
+            quantiles = (times[int(q * (len(times) - 1))] for q in (0.5, 0.99, 1))
+            rows.append([name, f"{seconds:.0f} s", *(f"{ms:.1f} ms" for ms in quantiles)])
+    return table(["", "Lasts", "Median", "p99", "Slowest"], rows)
+
+
+def _latencies_meanwhile(site, is_idle):
+    """How long a move or a pause lasted, and the sorted ms of the statements that ended in it."""
+    hot = {
+        script(REFERENCE, QUERIES[name].replace(":t", "(:t / 99 + 1503000000)")): 1
+        for name in ("hour", "late insert")
+    }
+    prefix = site.folder / f"latency_{site.database}"
+    call = pgbench(site, hot, "-T", "5", "-R", "100", "-l", f"--log-prefix={prefix}")
+    site.admin("CHECKPOINT")
+    settle(site)
+    with ThreadPoolExecutor(1) as pool:
+        began = time.time()
+        work = pool.submit(_pause if is_idle else _move, site)
+        while not work.done():
+            subprocess.run(call, check=True, capture_output=True)
+    logs = site.folder.glob(f"{prefix.name}.*")
+    lines = [line.split() for log in logs for line in log.read_text().splitlines()]
+    during = [line for line in lines if int(line[4]) + int(line[5]) / 1e6 < work.result()]
+    return work.result() - began, sorted(int(line[2]) / 1000 for line in during)
+
+
+def _pause(site):
+    time.sleep(20)
+    return time.time()
+
+
+def _move(site):
+    output, _ = (process := site.spawn("move", "2018-01")).communicate()
+    assert process.returncode == 0, output
+    return time.time()

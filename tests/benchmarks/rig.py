@@ -1,4 +1,4 @@
-"""Servers with default settings, fresh copies of each shape, and a stopwatch."""
+"""Two servers, fresh copies of each shape, and a stopwatch."""
 
 import os
 import re
@@ -12,11 +12,15 @@ from statistics import mean
 
 from tests.support.site import Site, create_database, drop_database
 
+# As a DBA would set them. The recipe gains more from these than a move does.
+TUNED = {"shared_buffers": "512MB", "max_wal_size": "8GB", "maintenance_work_mem": "256MB"}
+
 
 @dataclass
 class Timing:
     seconds: float
     wal: int  # bytes, on the archive
+    temporary: int  # bytes of temporary files, on the primary
     memory: int = 0  # peak resident bytes of the command
 
 
@@ -25,6 +29,21 @@ class Rig:
         self.servers = servers
         self.charts = {}
         self._templates = {}
+
+    @contextmanager
+    def settings(self, settings):
+        """Restart both servers with some settings, and afterwards with the stock ones."""
+        self._restart(*(f"SET {name} = '{value}'" for name, value in settings.items()))
+        yield
+        self._restart(*(f"RESET {name}" for name in settings))
+
+    def _restart(self, *changes):
+        for server in (self.servers.primary, self.servers.archive):
+            with server.connect() as admin:
+                for change in changes:
+                    admin.execute(f"ALTER SYSTEM {change}")
+            server.stop("fast")
+            server.start()
 
     @contextmanager
     def site(self, shape=None, *, prepare=True):
@@ -64,10 +83,14 @@ def timed(site, work):
     site.admin("CHECKPOINT")
     settle(site)
     position = "SELECT pg_current_wal_lsn() - '0/0'"
-    wal, started = site.on_archive(position)[0][0], time.monotonic()
+    spilled = "SELECT temp_bytes FROM pg_stat_database WHERE datname = current_database()"
+    wal, temporary = site.on_archive(position)[0][0], site.value(spilled)
+    started = time.monotonic()
     memory = work()
     settle(site)
-    return Timing(time.monotonic() - started, int(site.on_archive(position)[0][0] - wal), memory)
+    seconds = time.monotonic() - started
+    wal = int(site.on_archive(position)[0][0] - wal)
+    return Timing(seconds, wal, site.value(spilled) - temporary, memory)
 
 
 def command(site, *arguments, meanwhile=lambda process: None):
@@ -88,7 +111,16 @@ def command(site, *arguments, meanwhile=lambda process: None):
     return timed(site, work)
 
 
-def baseline(site, shape):
+def recipe(rig, shape):
+    """The published recipe, on an archive without the one setting that `init` gives a server."""
+    with rig.site(shape, prepare=False) as site:
+        site.on_archive("ALTER SYSTEM RESET file_extend_method")
+        site.on_archive("SELECT pg_reload_conf()")
+        site.sql("SELECT count(*) FROM history")  # into the page cache
+        return _baseline(site, shape)
+
+
+def _baseline(site, shape):
     server, database = site.archives["cold"]
     script = Path(__file__).with_name("baseline.sh")
     call = [

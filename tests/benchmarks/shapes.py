@@ -18,6 +18,7 @@ class Shape:
     values: str = "*"  # over the reference readings
     bounds: tuple = EPOCH_BOUNDS
     indexed: bool = True
+    shuffled: bool = False  # the rows lie on disk in no order
 
     @property
     def condition(self):
@@ -34,12 +35,25 @@ class Shape:
         readings = readings_query(JANUARY, FEBRUARY, self.step, self.series)
         connection.execute(
             f"INSERT INTO history SELECT {self.values} FROM ({readings}) AS r (itemid, clock, value, ns)"
+            + (" ORDER BY r.ns" if self.shuffled else "")
         )
         connection.execute("VACUUM ANALYZE history")
 
 
 REFERENCE = Shape("reference month", 250)
 TEN_TIMES = Shape("ten times the series", 2500, indexed=False)
+_PERCENTS = [
+    f"round(50 + 45 * sin(clock / (3e4::float8 + 3700 * {n}) + itemid) + (ns >> {n}) % 3)"
+    for n in range(10)
+]
+DASHBOARD = Shape(
+    "the dashboard's ten metrics",
+    100,
+    103,
+    f"clock timestamptz, itemid integer, {', '.join(f'm{n} float8' for n in range(10))}, extra jsonb",
+    f"to_timestamp(clock), itemid, {', '.join(_PERCENTS)}",
+    ("2018-01-01", "2018-02-01", "2018-03-01"),
+)
 OTHERS = [
     Shape("10,000 rows", 10, 2678),
     Shape("100,000 series", 100_000, 86400),
@@ -83,3 +97,11 @@ OTHERS = [
         values="itemid, clock, 'Linux host' || itemid || ' 6.1.0-amd64, load ' || value, ns",
     ),
 ]
+# Shapes that try a move's choice of route, and say nothing new about sizes.
+MOVED_ONLY = [
+    DASHBOARD,
+    Shape("10,000 series", 10_000, 8640),
+    Shape("one series", 1, 1),
+    Shape("rows in no order", 70, shuffled=True),
+]
+CONTRASTING = [OTHERS[1], OTHERS[4], DASHBOARD]
