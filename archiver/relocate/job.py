@@ -1,7 +1,8 @@
 """What is asked of the engine, and what preflight makes of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 from archiver.archive.following import StoredSchema
 from archiver.archive.layouts.base import Layout
@@ -10,7 +11,7 @@ from archiver.archive.projection import Projection
 from archiver.catalog.definition import Definition, describe
 from archiver.catalog.types import UserType, used_by
 from archiver.config import LayoutName
-from archiver.db import PRIMARY, Context, ServerId, Session
+from archiver.db import PRIMARY, Context, ServerId, Session, in_parallel
 from archiver.db.sql import Name, Sql, sql
 from archiver.errors import DisturbedError
 from archiver.journal.log import Log
@@ -22,6 +23,9 @@ from archiver.schema.foreign_keys import ForeignKey
 from archiver.schema.id_ranges import IdRange
 from archiver.schema.obstacles import Obstacle
 from archiver.tables.model import Partition, Table
+
+T = TypeVar("T")
+U = TypeVar("U")
 
 
 @dataclass(frozen=True)
@@ -140,6 +144,17 @@ class Job:
         """Whether unwanted rows are deleted first: only as a partition leaves the hot tier."""
         leaves = self.request.to is not PRIMARY or self.request.tier == "clustered"
         return self.table.config.thins and self.partition.is_local and leaves
+
+    def side_by_side(
+        self, here: Callable[[], T], beside: Callable[[], U], session: Session
+    ) -> tuple[T, U]:
+        """`in_parallel`, with `beside` on `session`. Under a rate limit, on one core in turn."""
+        if not self.table.config.rate_limit:
+            return in_parallel(here, beside, [session])
+        session.execute("SET max_parallel_workers_per_gather = 0")
+        first = beside()
+        session.execute("RESET max_parallel_workers_per_gather")
+        return here(), first
 
     def require_undisturbed(self, context: Context, primary: Session, triggers: Triggers) -> None:
         """DDL, TRUNCATE and a disabled trigger change a table without a trace in the log."""

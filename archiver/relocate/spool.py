@@ -8,7 +8,7 @@ then loaded from the spool.
 from collections.abc import Callable
 
 from archiver.archive.layouts.archived import ArchivedLayout
-from archiver.db import Context, Purpose, Session, in_parallel
+from archiver.db import Context, Purpose, Session
 from archiver.db.pipe import pipe
 from archiver.db.sql import Sql, ident, idents, join, load, raw, sql, when
 from archiver.relocate import division
@@ -75,10 +75,10 @@ class Spool:
                 session.execute(sql("INSERT INTO {} ({}) {}", layout.bulk, columns, query))
 
         first_half = self._first_half()
-        in_parallel(
+        self._job.side_by_side(
             lambda: insert(self.session, first_half),
             lambda: insert(helper, sql("({}) IS NOT TRUE", first_half)),
-            [helper],
+            helper,
         )
         layout.freeze(self.session)
 

@@ -13,7 +13,7 @@ from archiver.archive.layouts.clustered import Clustered
 from archiver.archive.layouts.local import Local
 from archiver.catalog import servers, types
 from archiver.catalog.digest import Digest, column_hashes, digest
-from archiver.db import PRIMARY, Context, DatabaseError, Purpose, Session, in_parallel
+from archiver.db import PRIMARY, Context, DatabaseError, Purpose, Session
 from archiver.db.locks import giving_way
 from archiver.db.pipe import Meter, metered, pipe
 from archiver.db.sql import Sql, idents, load, sql
@@ -96,8 +96,8 @@ def _from_snapshot(context: Context, job: Job, send: Callable[[Session], int]) -
         snapshot = reader.value("SELECT pg_export_snapshot()")
         helper.execute(sql("SET TRANSACTION SNAPSHOT {}", snapshot))
         gathered = division.gather(context, job, reader)
-        size, of_source = in_parallel(
-            survey_and_send, lambda: _source_digest(helper, job), [helper]
+        size, of_source = job.side_by_side(
+            survey_and_send, lambda: _source_digest(helper, job), helper
         )
         kept = division.load_late_part(context, job, reader)
         if not job.is_merge:
@@ -195,10 +195,10 @@ def _flush(context: Context, job: Job, loaded: Loaded) -> None:
 
 def prove_and_index(context: Context, job: Job, loaded: Loaded) -> None:
     """Raise unless the target is identical to the snapshot, durable, and readable by the link."""
-    in_parallel(
+    job.side_by_side(
         lambda: _read_back_and_index(context, job, loaded.digest),
         lambda: _flush(context, job, loaded),
-        [context.session(job.target.server)],
+        context.session(job.target.server),
     )
     if job.target.server is not PRIMARY:
         _stage_foreign_table(context, job, loaded)
@@ -209,10 +209,10 @@ def _read_back_and_index(context: Context, job: Job, expected: Digest) -> None:
     helper = context.session(job.target.server, Purpose.HELPER)
     layout, relation = job.layout, job.target.relation
     context.report.step(f"{job.label}: proving and indexing {expected.rows:,} rows")
-    _, found = in_parallel(
+    _, found = job.side_by_side(
         lambda: layout.index(writer),
         lambda: digest(helper, sql("{}", relation), layout.columns),
-        [helper],
+        helper,
     )
     if found != expected:
         raise DamageError(
