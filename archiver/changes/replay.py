@@ -59,7 +59,10 @@ class Replay:
         self.follow(log, source, projection)
 
     def follow(self, log: Log, source: Session, projection: Projection) -> None:
-        """Apply another log too. Its table must have no row or key in common with the others."""
+        """Apply another log too. Its table must have no row in common with the others.
+
+        The logs are not in step, so a key that passes between tables can raise a unique violation.
+        """
         row_type = Name("pg_temp", f"archiver_logged_{len(self._feeds)}")
         create = sql("CREATE TABLE {} ({})", row_type, projection.logged_columns)
         self._target.session.execute(create)

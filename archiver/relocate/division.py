@@ -4,7 +4,11 @@ As a source, both are read and both are logged. As a target, the range of ids is
 each row then goes to the side that its id belongs on, in the copy and in the replay alike.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+
+from psycopg import errors
 
 from archiver.archive import id_limits, late_rows
 from archiver.archive.layouts.base import TableSpec
@@ -16,6 +20,7 @@ from archiver.db import PRIMARY, Context, Purpose, Session
 from archiver.db.locks import giving_way
 from archiver.db.pipe import pipe
 from archiver.db.sql import Sql, idents, sql
+from archiver.errors import ArchiverError, DisturbedError
 from archiver.journal.records import Location
 from archiver.relocate.job import Division, Job, Origin, creation_lock
 from archiver.schema import containers, exchange, id_ranges, partitions
@@ -32,7 +37,11 @@ def plan(context: Context, job: Job) -> Job:
         return job
     if partition.archived:
         local = partitions.as_local(table, job.outgoing, job.last_local)
-    column = id_ranges.id_column(table, local)
+    # A columnar table cannot have row triggers for UPDATE. And a stand-in's row may have the key
+    # of an archived one, which only the archived table itself would notice and skip.
+    may_span = job.target.layout == "rows" and not job.is_merge
+    may_span = may_span and containers.has_spanning_routines(context.primary)
+    column = id_ranges.id_column(table, local, may_span=may_span)
     return replace(job, division=_divide(context, job, local, column)) if column else job
 
 
@@ -92,6 +101,28 @@ def load_late_part(context: Context, job: Job, reader: Session) -> Digest:
     late.open_for_writes(writer)
     writer.execute(sql("ANALYZE {}", late.relation))
     return digest(writer, sql("{}", late.relation), late.columns)
+
+
+@contextmanager
+def disturbed_by_moved_keys(job: Job) -> Iterator[None]:
+    """Have the work start over if the target refuses a row of a container as a duplicate.
+
+    The two parts are read at different moments, so a key that the application has deleted from
+    one and inserted into the other can reach the target twice.
+    """
+    try:
+        yield
+    except ArchiverError as error:
+        cause: BaseException | None = error
+        while isinstance(cause, ArchiverError):
+            cause = cause.__cause__
+        if job.late and isinstance(cause, errors.UniqueViolation):
+            raise DisturbedError(
+                f"a key was found in both parts of {job.label} while it was being copied",
+                detail=error.detail,
+                hint="run the same command again; if two rows do have that key, delete one first",
+            ) from error
+        raise
 
 
 def limit_target(writer: Session, job: Job) -> None:

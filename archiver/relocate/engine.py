@@ -33,7 +33,7 @@ def relocate(context: Context, table: Table, request: Request) -> Outcome:
     job = division.plan(context, job)
     source = RetiredSource(job.source.location)
     attempt = Attempt(job.id, job.partition.bound, source, job.target, "building", context.now)
-    with attempts.undone_on_failure(context, table, attempt):
+    with attempts.undone_on_failure(context, table, attempt), division.disturbed_by_moved_keys(job):
         triggers = _capture(context, job)  # 2
         loaded = transfer.copy(context, job, triggers)  # 3
         notes.append(transfer.cluster(context, job))  # 4

@@ -10,14 +10,20 @@ The functions here also take a partition that is a plain foreign table.
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
-from archiver.catalog.definition import Definition, Index
+from archiver.catalog.definition import Definition, Index, exists
 from archiver.db import Context, Session
 from archiver.db.sql import Name, Sql, ident, raw, sql
 from archiver.errors import ArchiverError
+from archiver.journal.installation import SCHEMA
 from archiver.schema import ddl, exchange, obstacles
 from archiver.schema.id_ranges import IdRange
 from archiver.schema.obstacles import Obstacle
 from archiver.tables.model import Bounds, Partition, Table
+
+
+def has_spanning_routines(primary: Session) -> bool:
+    """Whether the journal can enforce a key across both parts. The earliest of format 2 cannot."""
+    return exists(primary, Name(SCHEMA, "key_locks"))
 
 
 def late_part(local: Definition) -> Definition:
@@ -73,6 +79,7 @@ def install(
     foreign_like = part(like, "_archived", ids.bounds.clause())
     late_like = part(late_like, "_late", "DEFAULT")
     container = replace(like, unlogged=False, tablespace=None, replica_identity="d")
+    spans = any(index.unique and ids.column not in index.columns for index in indexes.values())
     # From the top down: only the table that is attached takes on the parent's identity column.
     return [
         raw("SET LOCAL archiver.following = 'on'"),  # the event trigger must not see it half made
@@ -83,6 +90,7 @@ def install(
         *exchange.install(session, table, foreign, foreign_like, None, under=name),
         *exchange.install(session, table, late, late_like, indexes, replacing, under=name),
         *ddl.copy_triggers(like),
+        *([sql("CALL archiver.give_spanning_triggers({})", name.quoted)] if spans else []),
         raw("SET LOCAL archiver.following = ''"),
     ]
 

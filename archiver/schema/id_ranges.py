@@ -8,13 +8,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from archiver.catalog.definition import Column, Definition
+from archiver.catalog.definition import Column, Definition, Index
 from archiver.db import Session
 from archiver.db.sql import Sql, ident, join, sql
 from archiver.periods import Key, Span
 from archiver.tables.model import Bounds, Table
 
 _LARGEST = {"int2": 2**15 - 1, "int4": 2**31 - 1, "int8": 2**63 - 1}
+# The types that a spanning key can have: they can be hashed, and the archive can compare them.
+_KEY_TYPES = {*_LARGEST, "numeric", "float4", "float8", "bool", "uuid", "bytea", "inet"}
+_KEY_TYPES |= {"text", "varchar", "date", "timestamp", "timestamptz"}
 # Rows with recent ids stay on the primary only up to this share of their period. With more, the
 # ids do not follow the time, as after a backfill, and that is no reason to archive less.
 MAX_RECENT_SHARE = 0.1
@@ -48,11 +51,12 @@ class Census:
     last_old: int | None  # of those that are not recent
 
 
-def id_column(table: Table, local: Definition) -> Column | None:
+def id_column(table: Table, local: Definition, *, may_span: bool) -> Column | None:
     """The column by which a partition, given as a local table, can be divided once archived.
 
-    Every key must include it. One that did not could have a duplicate in the other part. A
-    subscriber would stop at the first row of a local part, for which it has no table.
+    A key that lacks it spans both parts. There can be such keys only with `may_span`, and only
+    those that sql/routines/primary/spanning_keys.sql can enforce. A subscriber would stop at the
+    first row of a local part, for which it has no table.
     """
     keys = [index for index in local.indexes if index.enforces]
     if not table.config.prune_by_id or table.config.allow_published or not keys:
@@ -60,6 +64,8 @@ def id_column(table: Table, local: Definition) -> Column | None:
     if any(key.is_exclusion for key in keys) or any("NO INHERIT" in c.text for c in local.checks):
         return None
     leading = {i.columns[0] for i in local.indexes if i.method == "btree" and i.plain}
+    may_span = may_span and _can_skip_rows(table, local)
+    unable_to_span = [key for key in keys if not (may_span and _can_span(local, key))]
     for column in table.parent.columns:
         is_counted = column.identity or (column.default or "").startswith("nextval(")
         if (
@@ -67,10 +73,27 @@ def id_column(table: Table, local: Definition) -> Column | None:
             and column.base in _LARGEST
             and column.name in leading - {table.key.column}
             and local.column(column.name).not_null
-            and all(column.name in key.columns for key in keys)
+            and all(column.name in key.columns for key in unable_to_span)
+            and any(column.name in key.columns for key in keys)
         ):
             return column
     return None
+
+
+def _can_span(local: Definition, key: Index) -> bool:
+    return key.plain and all(
+        column.base in _KEY_TYPES and column.is_built_in and not column.collation
+        for column in map(local.column, key.columns)
+    )
+
+
+def _can_skip_rows(table: Table, local: Definition) -> bool:
+    """Whether a BEFORE trigger could tell what would become of a row, as DO NOTHING needs."""
+    return not (
+        table.parent.row_security
+        or any(column.generated for column in local.columns)
+        or any(" BEFORE INSERT " in t.text and " FOR EACH ROW " in t.text for t in local.triggers)
+    )
 
 
 def first_recent(

@@ -242,14 +242,6 @@ def test_foreign_keys_hold_in_both_parts(site):
     devices.on_both(site, "DELETE FROM items WHERE id = 8")
 
 
-def test_a_key_without_the_id_keeps_the_plain_foreign_table(site):
-    twins = Twins(site, "rows", WITH_ID + ", ADD UNIQUE (itemid, clock)")
-    assert kind(site) == "f"
-    twins.both(f"INSERT INTO history VALUES (10000, {JANUARY}, 0, 0)")
-    twins.both(f"INSERT INTO history VALUES (10000, {JANUARY}, 0, 0) ON CONFLICT DO NOTHING")
-    twins.agree()
-
-
 def test_a_copy_and_a_container_that_was_tampered_with(site):
     Twins(site, "rows", WITH_ID).table.close()
     site.admin("""SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity

@@ -1,7 +1,8 @@
 """The application of docs/django.md, as a program. It does everything to a twin database too.
 
-It creates the tables, prints a line, and keeps going until a little after its input ends. Then it
-prints how often it did what, as JSON. It fails as soon as the two databases disagree.
+It creates the tables, prints a line, and keeps going until a little after it is sent a line. Then it
+prints how often it did what, as JSON. Once its input ends, it works on one recent row, by its id.
+It fails as soon as the two databases disagree.
 """
 
 import json
@@ -20,6 +21,7 @@ from django.db import IntegrityError, connections, models
 
 GUIDE = Path(__file__).parents[2] / "docs/django.md"
 NOW = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
+LATER = NOW + timedelta(minutes=1)
 DAYS = 170
 STEPS_AFTER_THE_END = 120
 
@@ -110,6 +112,16 @@ def view(db, rng):
         return cursor.fetchall()
 
 
+def by_recent_id(db, rng):
+    readings = Reading.objects.using(db)
+    reading = readings.get(
+        pk=readings.create(device=some_device(db, rng), taken_at=LATER, value=3).pk
+    )
+    reading.value = 4
+    reading.save()
+    return fields(readings.get(pk=reading.pk)), reading.delete()
+
+
 def outcome(operation, db, seed):
     try:
         return "done", operation(db, random.Random(seed))
@@ -143,4 +155,10 @@ while not select.select([sys.stdin], [], [], 0.02)[0]:
 done = Counter(step(-n) for n in range(1, STEPS_AFTER_THE_END + 1))
 found, expected = (sorted(map(fields, Reading.objects.using(db))) for db in ("default", "twin"))
 assert found == expected
-print(json.dumps(done))
+print(json.dumps(done), flush=True)
+
+sys.stdin.read()
+connections.close_all()
+found, expected = (outcome(by_recent_id, db, 0) for db in ("default", "twin"))
+assert found == expected
+print(found[0])

@@ -7,6 +7,10 @@ import subprocess
 import sys
 import tomllib
 
+import psycopg
+import pytest
+
+from tests.support.clusters import link_to
 from tests.support.site import ROOT, create_database, drop_database
 
 NEWEST = "SELECT max(id) FROM sensors_reading"
@@ -42,11 +46,17 @@ def test_from_a_plain_table_to_archived_months_under_traffic(site):
         busy |= {command} if site.value(NEWEST) > before else set()
     assert list(site.tiers().values()).count("archived") >= 2
 
-    out, err = application.communicate(timeout=120)
-    assert application.returncode == 0, err
+    print(file=application.stdin, flush=True)
+    assert (out := application.stdout.readline()), application.stderr.read()
     assert busy >= {"partition", "run"}
     operations = ("create", "get", "save", "latest", "bulk_create", "cascade", "annotate", "view")
     refused = {"create 23503", "create 23505"}  # no such device, and a duplicate
     assert json.loads(out).keys() == {f"{name} done" for name in operations} | refused
     site.run("verify")
     assert site.leftovers() == []
+
+    link_to(site, port=1)
+    with pytest.raises(psycopg.OperationalError):
+        site.sql("SELECT count(*) FROM sensors_reading")
+    out, err = application.communicate(timeout=120)
+    assert (application.returncode, out) == (0, "done\n"), err
