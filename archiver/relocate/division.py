@@ -40,7 +40,6 @@ def plan(context: Context, job: Job) -> Job:
     # A columnar table cannot have row triggers for UPDATE. And a stand-in's row may have the key
     # of an archived one, which only the archived table itself would notice and skip.
     may_span = job.target.layout == "rows" and not job.is_merge
-    may_span = may_span and containers.has_spanning_routines(context.primary)
     column = id_ranges.id_column(table, local, may_span=may_span)
     return replace(job, division=_divide(context, job, local, column)) if column else job
 

@@ -10,20 +10,14 @@ The functions here also take a partition that is a plain foreign table.
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
-from archiver.catalog.definition import Definition, Index, exists
+from archiver.catalog.definition import Definition, Index
 from archiver.db import Context, Session
 from archiver.db.sql import Name, Sql, ident, raw, sql
 from archiver.errors import ArchiverError
-from archiver.journal.installation import SCHEMA
 from archiver.schema import ddl, exchange, obstacles
 from archiver.schema.id_ranges import IdRange
 from archiver.schema.obstacles import Obstacle
 from archiver.tables.model import Bounds, Partition, Table
-
-
-def has_spanning_routines(primary: Session) -> bool:
-    """Whether the journal can enforce a key across both parts. The earliest of format 2 cannot."""
-    return exists(primary, Name(SCHEMA, "key_locks"))
 
 
 def late_part(local: Definition) -> Definition:

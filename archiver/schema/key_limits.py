@@ -124,8 +124,7 @@ def given_up(
             yield (
                 f"({columns}) is unique only within each partition: a value that is given by hand"
                 f" can be repeated in another period. A lookup by it without {time} reads every"
-                " partition, and so needs the archive, unless it is a sequence-fed id that every"
-                " key includes"
+                " partition, and so needs the archive, unless it is a sequence-fed id"
             )
         if key.is_primary_key:
             yield (

@@ -182,13 +182,6 @@ def test_other_shapes_keep_the_plain_foreign_table(site, layout, setup):
     assert isinstance(twins.both(insert(ARCHIVED)), errors.UniqueViolation)
 
 
-def test_a_journal_without_the_routines_keeps_the_plain_foreign_table(site, twins):
-    site.admin("DROP TABLE archiver.key_locks; DROP PROCEDURE archiver.give_spanning_triggers")
-    site.run("compact", "2018-01")
-    assert kind(site) == "f"
-    require_enforced(twins)
-
-
 def test_two_keys_of_which_one_can_be_null(site):
     twins = Twins(site, "rows", KEYED + "; ALTER TABLE history ADD UNIQUE (note, clock)")
     assert kind(site) == "p"
