@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from psycopg.errors import UniqueViolation
+from psycopg.errors import CheckViolation, NotNullViolation, UniqueViolation
 
 from tests.support.site import JANUARY, eventually
 
@@ -44,6 +44,20 @@ def test_on_conflict_do_nothing(site, taken):
     assert site.sql(both.format(JANUARY) + " RETURNING itemid", taken) == [(1,)]
     assert site.sql(both.format(JANUARY), taken) == 0
     site.run("verify")
+
+
+def test_on_conflict_do_nothing_excuses_no_other_violation(site, taken):
+    site.sql("ALTER TABLE history ADD CHECK (value > -1)")
+    site.sql(NEW)
+    insert = "INSERT INTO history (itemid, clock, ns, value) VALUES (%s, %s, %s, %s) ON CONFLICT DO NOTHING"
+    for key in (taken, (1, JANUARY, 0)):
+        with pytest.raises(NotNullViolation, match='column "value" of relation "history"'):
+            site.sql(insert, (*key, None))
+        with pytest.raises(CheckViolation):
+            site.sql(insert, (*key, -1))
+        assert site.sql(insert, (*key, 7)) == 0
+    site.sql("ALTER TABLE history ALTER value DROP NOT NULL")
+    assert site.sql(insert, (2, JANUARY, 0, None)) == 1
 
 
 def test_a_key_is_free_once_its_row_has_left(site, taken):

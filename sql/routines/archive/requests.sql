@@ -132,6 +132,7 @@ BEGIN
         END IF;
         IF have.name IS DISTINCT FROM wanted ->> 'name' THEN
             UPDATE columns c SET name = wanted ->> 'name' WHERE c.tag = tag AND c.stored = have.attname;
+            changed := true;
         END IF;
         -- The stored type keeps the name that it had at the move, whatever the primary's has now.
         IF have.enum IS NOT NULL AND wanted -> 'labels' <> 'null' THEN
@@ -139,6 +140,7 @@ BEGIN
         END IF;
         IF have.attnotnull AND NOT (wanted -> 'not_null')::boolean THEN
             EXECUTE format('ALTER TABLE %s ALTER %I DROP NOT NULL', target, have.attname);
+            changed := true;
         END IF;
         IF have.attgenerated <> '' AND NOT (wanted -> 'generated')::boolean THEN
             EXECUTE format('ALTER TABLE %s ALTER %I DROP EXPRESSION', target, have.attname);
