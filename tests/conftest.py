@@ -41,7 +41,7 @@ def pytest_configure():
 
 def pytest_addoption(parser):
     parser.addoption("--twin-seeds", type=int, default=1, help="each gives four random sequences")
-    parser.addoption("--fault-rounds", type=int, default=2, help="each injects 13 faults")
+    parser.addoption("--fault-rounds", type=int, default=2, help="each injects 21 faults")
 
 
 def cannot_run(reason):

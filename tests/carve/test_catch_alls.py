@@ -80,22 +80,6 @@ def test_a_backlog_is_rehomed_within_the_budget(site, kind):
     assert site.leftovers() == []
 
 
-def test_an_interrupted_rehoming_is_finished(site, network):
-    with_fallback(site, "catch-alls")
-    site.configure(premake=0)
-    site.sql("INSERT INTO history VALUES (1, extract(epoch FROM now()), 0, 0)")
-    before = site.rows()
-    for marker in (b"DISCARD TEMP", b'primary_position" ='):
-        network.at(marker, do=lambda: (process.kill(), process.wait()))  # noqa: B023
-        process = site.spawn("run")
-        assert process.wait(60) < 0
-        assert site.rows() == before
-    site.run("run")
-    assert site.rows() == before
-    assert site.value("SELECT count(*) FROM history_future") == 0
-    assert site.leftovers() == []
-
-
 @pytest.mark.parametrize("kind", ["default", "catch-alls"])
 def test_readers_that_never_pause_stop_only_moves(site, kind):
     with_fallback(site, kind)

@@ -99,16 +99,14 @@ def test_the_trash_keeps_the_other_rows(site):
     site.run("verify")
 
 
-def test_a_killed_erase_is_finished_by_the_same_command(site, network):
+def test_check_reports_a_killed_erase_until_the_same_command_finishes_it(site, network):
     partitioned(site, "01", "02")
     site.run("move", "2018-01")
     site.sql("ANALYZE history")
     expected = others(site)
-    for markers in ([b'DELETE FROM "public"'], [b"DETACH PARTITION"], [b"SKIP_LOCKED"]):
-        network.at(*markers, do=lambda: (process.kill(), process.wait()))  # noqa: B023
-        process = site.spawn(*BY_NAME)
-        assert process.wait(60) == -signal.SIGKILL
-        assert others(site) == expected
+    network.at(b"SKIP_LOCKED", do=lambda: (process.kill(), process.wait()))
+    process = site.spawn(*BY_NAME)
+    assert process.wait(60) == -signal.SIGKILL
     assert site.rows() == expected
     assert "statistics of history" in traces(site)
     assert "an erase of public.history is unfinished" in site.run("check", code=1).out

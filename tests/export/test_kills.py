@@ -1,7 +1,6 @@
-"""Whenever `export` or `import` is killed, what counts is whole, and the same command finishes."""
+"""Wherever `export` stops among its files, what counts is whole, and the same command finishes."""
 
 import itertools
-import signal
 from contextlib import suppress
 
 from archiver.export.storage import Storage
@@ -55,32 +54,3 @@ def test_an_export_that_stops_at_any_change_of_a_file(site, monkeypatch):
             f"SELECT sum(ns) FROM {january} AS j"
         )
     assert n >= 5
-
-
-def test_real_kills(site, network):
-    site.history()
-    site.init()
-    before, place = site.rows(), site.folder / "lake"
-
-    def kill(command, *markers, deliver=False):
-        network.at(*markers, do=lambda: (process.kill(), process.wait()), deliver=deliver)
-        process = site.spawn(*command)
-        assert process.wait(60) == -signal.SIGKILL
-
-    exporting, importing = (
-        ("export", "2018-01", "--to", str(place)),
-        ("import", "2018-01", "--from", str(place)),
-    )
-    kill(exporting, b"FROM STDIN")
-    assert exports.files(place) and not list(place.rglob("*.parquet"))
-    assert "no export lies" in site.run(*importing, code=1).err
-    site.run(*exporting)
-    assert len(exports.files(place)) == 2
-
-    site.sql("DROP TABLE history_y2018m01")
-    without = site.rows()
-    for markers in ([b"FROM STDIN", b"INSERT INTO"], [b"DETACH PARTITION"]):
-        kill(importing, *markers, deliver=True)
-        assert site.rows() == without
-    site.run(*importing)
-    assert (site.rows(), site.leftovers()) == (before, [])

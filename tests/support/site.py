@@ -132,12 +132,16 @@ class Site:
     # The command
 
     def run(self, *arguments, code=0):
-        out, err = io.StringIO(), io.StringIO()
-        with redirect_stdout(out), redirect_stderr(err):
-            result = Result(invoke([*self.write_config(), *arguments]), "", "")
-        result.out, result.err = out.getvalue(), err.getvalue()
+        result = self.attempt(*arguments)
         assert result.code == code, result.text
         return result
+
+    def attempt(self, *arguments):
+        """Run the command in this process, whatever its exit code."""
+        out, err = io.StringIO(), io.StringIO()
+        with redirect_stdout(out), redirect_stderr(err):
+            code = invoke([*self.write_config(), *arguments])
+        return Result(code, out.getvalue(), err.getvalue())
 
     def spawn(self, *arguments, cwd=ROOT):
         """Start the command in a process of its own, with the code that is in `cwd`."""
