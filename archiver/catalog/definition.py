@@ -16,6 +16,13 @@ T = TypeVar("T")
 
 CLUSTERED_MARK = "archiver: this partition is clustered"
 
+_ID_GENERATOR = re.compile(r"\b(nextval|gen_random_uuid|uuid_generate_v[147]\w*|uuidv[47])\(")
+
+
+def portable_type(base: str) -> Sql:
+    """For a column's `base`, a type that every server has, in which values have the same text."""
+    return raw("text") if base in ("enum", "other") else ident("pg_catalog", base)
+
 
 @dataclass(frozen=True)
 class Column:
@@ -52,8 +59,17 @@ class Column:
 
     @property
     def portable_type(self) -> Sql:
-        """A type that every server has, and in which the values have the same text."""
-        return raw("text") if self.base in ("enum", "other") else ident("pg_catalog", self.base)
+        return portable_type(self.base)
+
+    @property
+    def is_serial(self) -> bool:
+        """Whether its values come straight from a sequence."""
+        return bool(self.identity) or (self.default or "").startswith("nextval(")
+
+    @property
+    def generates_ids(self) -> bool:
+        """Whether each row gets a new value in it, from a sequence or as a random UUID."""
+        return bool(self.identity or _ID_GENERATOR.search(self.default or ""))
 
     @property
     def collate(self) -> Sql:

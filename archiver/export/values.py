@@ -9,7 +9,8 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import compute, csv
 
-from archiver.db.sql import Sql, ident, raw, sql
+from archiver.catalog.definition import portable_type
+from archiver.db.sql import Sql, ident, sql
 from archiver.export.manifest import ExportedColumn
 
 _NATIVE = {
@@ -61,10 +62,10 @@ def arrow_schema(columns: Sequence[ExportedColumn]) -> Any:
 
 
 def server_type(column: ExportedColumn) -> Sql:
-    """A type that every server has, and in which the values have the same text and digest."""
+    """The type in which exported values are read back, with the same text and digest."""
     if digits := _DECIMAL.fullmatch(column.parquet):
         return sql("numeric({}, {})", int(digits[1]), int(digits[2]))
-    return raw("text") if column.base in ("enum", "other") else ident("pg_catalog", column.base)
+    return portable_type(column.base)
 
 
 def from_csv(blocks: Sequence[bytearray], columns: Sequence[ExportedColumn]) -> Any:

@@ -94,8 +94,7 @@ def choose(parent: Definition, found: Probe) -> Key | None:
         if key is None or column.generated or found.null_shares.get(column.name, 0) > 0.5:
             continue
         named = not key.is_epoch or bool(_SOUNDS_LIKE_TIME.search(column.name))
-        is_counter = column.identity or "nextval(" in (column.default or "")
-        if is_counter or (not named and _SOUNDS_LIKE_ID.search(column.name)):
+        if column.generates_ids or (not named and _SOUNDS_LIKE_ID.search(column.name)):
             continue
         indexes = [index for index in parent.indexes if column.name in index.columns]
         ordered = _is_ordered(values)

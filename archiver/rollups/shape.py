@@ -16,8 +16,6 @@ from archiver.tables.model import Partition, Table
 
 FLOATS = ("float4", "float8")
 EXACT = ("int2", "int4", "int8", "numeric")  # each holds all values of those before it
-_GIVES_AN_ID = re.compile(r"\bnextval\(|uuid\w*\(")
-
 START_AFRESH = (
     "to start afresh, rename its rollup tables, which keeps them as they are, or drop them"
 )
@@ -140,4 +138,5 @@ def _before_time(table: Table, order: Sequence[str]) -> Sequence[str]:
 
 
 def _is_row_id(column: Column) -> bool:
-    return bool(column.identity or _GIVES_AN_ID.search(column.default or ""))
+    """A guess does no harm here, so any function that is named after UUIDs counts too."""
+    return column.generates_ids or bool(re.search(r"uuid\w*\(", column.default or ""))

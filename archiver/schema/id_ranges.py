@@ -67,7 +67,7 @@ def id_column(table: Table, local: Definition, *, may_span: bool) -> Column | No
     may_span = may_span and _can_skip_rows(table, local)
     unable_to_span = [key for key in keys if not (may_span and _can_span(local, key))]
     for column in table.parent.columns:
-        is_counted = column.identity or (column.default or "").startswith("nextval(")
+        is_counted = column.is_serial
         if (
             is_counted
             and column.base in _LARGEST

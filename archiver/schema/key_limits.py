@@ -1,6 +1,5 @@
 """Which unique keys can be enforced partition by partition, and what that gives up."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from archiver.catalog.definition import Column, Definition, Index
@@ -12,9 +11,6 @@ from archiver.schema import obstacles
 from archiver.schema.foreign_keys import ForeignKey, referenced
 from archiver.schema.obstacles import Obstacle
 from archiver.schema.statements import naming_a_conflict
-
-# The default of a column that gets a new value in every row.
-_GENERATOR = re.compile(r"\b(nextval|gen_random_uuid|uuid_generate_v[147]\w*|uuidv[47])\(")
 
 
 def is_pinning(index: Index) -> bool:
@@ -52,7 +48,7 @@ def is_surrogate(table: Definition, key: Index) -> bool:
 
     def is_made_up(column: Column) -> bool:
         is_random_id = key.is_primary_key and len(key.columns) == 1 and column.base == "uuid"
-        return bool(column.identity or _GENERATOR.search(column.default or "") or is_random_id)
+        return column.generates_ids or is_random_id
 
     return not key.is_exclusion and any(is_made_up(table.column(name)) for name in key.columns)
 
