@@ -72,15 +72,14 @@ class BringOnline(Relocation):
 
     def _replace_if_empty(self, context: Context, table: Table) -> bool:
         name, archived = table.at(self.span).name, self.archived
-        has_rows = sql("SELECT EXISTS (SELECT FROM {})", name)
-        if archived is None or context.primary.value(has_rows):
+        if archived is None or context.primary.has_rows(name):
             return False
         exchange.spare_default(context, table, archived.bound)
         remove = [ddl.detach(table.name, name), sql("DROP TABLE {}", name)]
         attach = parking.unpark(context, table, archived, describe(context.primary, name))
 
         def work(session: Session) -> bool:
-            if is_empty := not session.value(has_rows):
+            if is_empty := not session.has_rows(name):
                 session.run(*remove, *attach)
             return is_empty
 

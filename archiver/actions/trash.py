@@ -7,7 +7,7 @@ from datetime import timedelta
 from archiver.actions.base import Action, Night
 from archiver.actions.export import before_drop, before_purge
 from archiver.actions.outage import BringOnline
-from archiver.archive import late_rows, parking
+from archiver.archive import parking
 from archiver.archive.inventory import drop_archived
 from archiver.carve.periods import giving_back
 from archiver.catalog.definition import describe
@@ -67,7 +67,7 @@ class Drop(Action):
         def work(session: Session) -> None:
             session.run(*statements)
             if late := partition.late:
-                if late_rows.has_rows(session, late):
+                if session.has_rows(late):
                     raise DisturbedError(
                         f"a late row has just arrived in {self.label}", hint="run this again"
                     )
@@ -84,7 +84,7 @@ class Drop(Action):
     def _with_late_rows_merged(self, context: Context, table: Table) -> Table:
         """The trash keeps a period in one table, so the rows of a local part join the archived."""
         late, archived = table.at(self.span).late, table.at(self.span).archived
-        if not (archived and late and late_rows.has_rows(context.primary, late)):
+        if not (archived and late and context.primary.has_rows(late)):
             return table
         request = Request(self.verb, self.span, archived.archive, archived.layout, divide=False)
         relocate(context, table, request)

@@ -109,9 +109,15 @@ def verify(context: Context, archived: ArchivedTable, label: str) -> Digest:
     session = context.session(archived.archive, Purpose.READER)
     with giving_way(context, session), session.transaction(one_snapshot=True):
         present = prove(session, archived, stored.name, label)
-        position = session.row(sql("SELECT count(*), max(at) FROM {}", writes_of(stored.name)))
+        position = log_position(session, stored.name)
     note_writes(context, archived, *position)
     return present
+
+
+def log_position(session: Session, relation: Name) -> tuple[int, datetime | None]:
+    """How many writes an archived table's log has, and the time of the last."""
+    count, last = session.row(sql("SELECT count(*), max(at) FROM {}", writes_of(relation)))
+    return count, last
 
 
 def note_writes(

@@ -27,7 +27,7 @@ def is_possible(context: Context, table: Table, source: Partition) -> bool:
     return (
         table.default is None
         and source.span.start > table.calendar.now(context.now) + LEAST_AHEAD
-        and _is_empty(session, source.name)
+        and not session.has_rows(source.name)
         and not obstacles.find(session, source.name, table.name, obstacles.WHEN_DETACHING)
     )
 
@@ -55,13 +55,9 @@ def drop_detached(context: Context) -> None:
         run_with_locks(context, f"dropping {table}", [table], sql("DROP TABLE IF EXISTS {}", table))
 
 
-def _is_empty(session: Session, name: Name) -> bool:
-    return not session.value(sql("SELECT EXISTS (SELECT FROM {})", name))
-
-
 def _seal(context: Context, source: Partition, doing: str) -> None:
     def seal(session: Session) -> None:
-        if not _is_empty(session, source.name):
+        if session.has_rows(source.name):
             raise ArchiverError(
                 f"a row has just arrived in {source.name}", hint="run the same command again"
             )

@@ -41,8 +41,7 @@ class Cut:
     def has_rows_to_move(self, session: Session) -> bool:
         if self.source is None or not self.source.is_local:
             return False
-        query = "SELECT EXISTS (SELECT FROM {source} WHERE NOT ({staying}))"
-        return bool(session.value(sql(query, source=self.source.name, staying=self.staying)))
+        return session.has_rows(sql("{} WHERE NOT ({})", self.source.name, self.staying))
 
 
 def for_periods(context: Context, table: Table, spans: Sequence[Span]) -> Cut:

@@ -89,7 +89,7 @@ def _with_source_detached(
     if cut.kept:
         again = ddl.attach(cut.table.name, source.name, cut.kept)
         session.run(*install, again, ddl.drop_bounds(source.name))
-    elif session.value(sql("SELECT EXISTS (SELECT FROM {})", source.name)):
+    elif session.has_rows(source.name):
         raise ArchiverError(f"{source.name} has rows that no range can take")
     else:
         session.run(sql("DROP TABLE {}", source.name), *install)

@@ -9,7 +9,7 @@ from archiver.carve.cut import MAX_NEW_PARTITIONS, Also, Cut, for_periods, new_p
 from archiver.carve.staging import staged_empties
 from archiver.db import PRIMARY, Context, Purpose, Session
 from archiver.db.locks import giving_way, require_lockable
-from archiver.db.sql import Name, Sql, idents, sql
+from archiver.db.sql import Name, Sql, sql
 from archiver.errors import BusyError
 from archiver.periods import Span
 from archiver.schema import ddl, exchange, obstacles
@@ -162,17 +162,16 @@ def _can_go(session: Session, table: Table, catch_all: Partition) -> bool:
     name = catch_all.name
     return (
         exchange.is_small(session, name)
-        and not session.value(sql("SELECT EXISTS (SELECT FROM {})", name))
+        and not session.has_rows(name)
         and not obstacles.find(session, name, table.name, obstacles.WHEN_DETACHING)
     )
 
 
 def _widen(table: Table, kept: Partition, span: Span, merged: list[Partition]) -> Iterator[Sql]:
-    columns = idents(column.name for column in table.parent.columns if not column.generated)
     yield ddl.detach(table.name, kept.name)
     for other in merged:  # it was empty a moment ago
         yield ddl.detach(table.name, other.name)
-        yield sql("INSERT INTO {} ({c}) SELECT {c} FROM {}", kept.name, other.name, c=columns)
+        yield ddl.copy_rows(kept.name, other.name, table.parent.columns)
         yield sql("DROP TABLE {}", other.name)
     spans = [span, kept.span, *(other.span for other in merged)]
     whole = Span(min(s.start for s in spans), max(s.end for s in spans))

@@ -8,7 +8,7 @@ from archiver.convert.plan import Plan
 from archiver.db import PRIMARY, Context, Purpose, Session
 from archiver.db.locks import giving_way
 from archiver.db.pipe import Throttle
-from archiver.db.sql import Name, Sql, idents, sql
+from archiver.db.sql import Name, Sql, sql
 from archiver.errors import DamageError
 from archiver.journal import store
 from archiver.journal.log import Log
@@ -86,12 +86,11 @@ def make_catch_alls(session: Session, plan: Plan, parent: Name) -> None:
         future, rows = holes.pop(), occupied(session, sql("{}", default), calendar.key)
         first = min((at.start for at, _ in rows if at.start >= future.start), default=None)
         holes += catch_alls.clear_of_rows(calendar, future, first)
-    columns = idents(column.name for column in plan.source.columns if not column.generated)
     with session.transaction():
         session.execute(ddl.detach(parent, default))
         for hole in holes:
             _add_partition(session, plan, parent, hole, catch_all=True)
-        move = sql("INSERT INTO {} ({c}) SELECT {c} FROM {}", parent, default, c=columns)
+        move = ddl.copy_rows(parent, default, plan.source.columns)
         session.run(move, sql("DROP TABLE {}", default))
 
 
@@ -120,14 +119,8 @@ def _copy_range(session: Session, plan: Plan, conversion: str, first: int, after
     for period in calendar.periods_of(spans, horizon):
         for span in calendar.uncovered(period, existing):
             _add_partition(session, plan, parent, span)
-    columns = idents(column.name for column in source.columns if not column.generated)
     session.run(
-        sql(
-            "INSERT INTO {to} ({columns}) SELECT {columns} FROM {rows}",
-            to=parent,
-            columns=columns,
-            rows=rows,
-        ),
+        ddl.copy_rows(parent, rows, source.columns),
         # What this snapshot has seen of these pages is copied, and must not be replayed too.
         sql("{} AND place >= {} AND place < {}", Log.of_attempt(conversion).discard(), start, end),
         store.CONVERSIONS.update({"id": conversion}, next_block=after),

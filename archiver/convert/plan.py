@@ -46,8 +46,8 @@ class Plan:
     def has_null_time(self, session: Session, table: Name) -> bool:
         """Whether the source, or a part of its copy, has a row that only a default can take."""
         column = self.calendar.key.column
-        query = sql("SELECT EXISTS (SELECT FROM {} WHERE {} IS NULL)", table, ident(column))
-        return not self.source.column(column).not_null and bool(session.value(query))
+        timeless = sql("{} WHERE {} IS NULL", table, ident(column))
+        return not self.source.column(column).not_null and session.has_rows(timeless)
 
     def null_times(self, *, with_default: bool) -> str:
         """What the operator must know about NULL times; empty if the column allows none."""

@@ -16,7 +16,7 @@ from psycopg.rows import namedtuple_row
 
 from archiver.db.search_path import BARE, hint_for, prints_names, switch
 from archiver.db.server import PRIMARY, DatabaseError, ServerId, UnreachableError
-from archiver.db.sql import Sql, join, load, raw, sql
+from archiver.db.sql import Name, Sql, join, load, raw, sql
 from archiver.errors import ArchiverError
 
 # A peer that has gone silent is noticed within about half a minute.
@@ -184,6 +184,10 @@ class Session:
         """The first value of the first row, or None if there is no row."""
         row = self.row(query)
         return None if row is None else row[0]
+
+    def has_rows(self, rows: Name | Sql) -> bool:
+        """Whether a table, or a FROM item with its WHERE clause, has any row."""
+        return bool(self.value(sql("SELECT EXISTS (SELECT FROM {})", rows)))
 
     @contextmanager
     def transaction(self, *, one_snapshot: bool = False, rollback: bool = False) -> Iterator[None]:

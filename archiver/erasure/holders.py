@@ -260,11 +260,10 @@ def _rebuild(context: Context, table: Table, name: Name, matches: Matches) -> in
     with giving_way(context, session), session.transaction():
         session.execute(sql("LOCK {} IN SHARE MODE", name))
         like = describe(session, name)
-        columns = idents(column.name for column in like.columns if not column.generated)
         listed = matches.sent_to(session, like.columns)
         session.run(*ddl.create_table(staged, like))
-        copy = "INSERT INTO {} ({c}) SELECT {c} FROM {} WHERE NOT {}"
-        kept = session.execute(sql(copy, staged, name, listed, c=columns)).rowcount
+        copy = ddl.copy_rows(staged, sql("{} WHERE NOT {}", name, listed), like.columns)
+        kept = session.execute(copy).rowcount
         removed: int = session.value(sql("SELECT count(*) FROM {}", name)) - kept
         # Its owner can be given a table only in a schema in which it may create one.
         beside_parent = Name(table.name.schema, staged.name)

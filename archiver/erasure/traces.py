@@ -52,7 +52,7 @@ def empty_log(context: Context, server: ServerId) -> None:
     log = Name(SCHEMA if server is PRIMARY else installation.namespace(context), "log")
 
     def truncate(session: Session) -> None:
-        if session.value(sql("SELECT EXISTS (SELECT FROM {})", log)):
+        if session.has_rows(log):
             raise BusyError(
                 "it has the changes of a table that is being copied",
                 hint="run this again when that is done; `archiver run` ends interrupted work",

@@ -11,7 +11,7 @@ from archiver.catalog.definition import Column, Definition, describe
 from archiver.catalog.digest import Digest, digest
 from archiver.db import PRIMARY, Context, Purpose, Session
 from archiver.db.locks import giving_way, with_locks
-from archiver.db.sql import Sql, idents, join, sql
+from archiver.db.sql import Sql, join, sql
 from archiver.errors import ArchiverError, DamageError, DisturbedError
 from archiver.export import parquet, proof
 from archiver.export.manifest import Manifest
@@ -104,7 +104,7 @@ def _other_columns(table: Table, manifest: Manifest, shape: Reshaping) -> Iterat
 def _require_empty(session: Session, table: Table, span: Span) -> None:
     inside = table.bounds_for(span).condition(table.key)
     for holder in (p for p in table.children if p.span.overlaps(span)):
-        if session.value(sql("SELECT EXISTS (SELECT FROM {} WHERE {})", holder.name, inside)):
+        if session.has_rows(sql("{} WHERE {}", holder.name, inside)):
             raise ArchiverError(
                 f"cannot import {table.label(span)}: the period has rows, in {holder.name}",
                 detail="Nothing was imported.",
@@ -140,8 +140,8 @@ def _fill(
     writer, shape = context.session(PRIMARY, Purpose.WRITER), Reshaping.of(context, table, manifest)
     # A generated column is computed again, and must come out as it was exported.
     proven = [c for c in layout.columns if (c.name in shape.stored or not c.generated)]
-    rows, names = _reshaped(shape, proven), idents(layout.writable)
-    insert = sql("INSERT INTO {} ({c}) SELECT {c} FROM {}", layout.relation, rows, c=names)
+    rows = _reshaped(shape, proven)
+    insert = ddl.copy_rows(layout.relation, rows, layout.columns)
     in_files = expected = Digest()
     context.report.step(f"{table.label(manifest.span)}: loading {plural(manifest.rows, 'row')}")
     with proof.inbox(writer, manifest.columns):

@@ -8,7 +8,7 @@ the rows' digest decides.
 from datetime import datetime
 
 from archiver.archive.overview import TableState
-from archiver.archive.verify import writes_of
+from archiver.archive.verify import log_position
 from archiver.catalog.digest import Digest, digest
 from archiver.db import Context, Session
 from archiver.db.sql import fingerprint, sql
@@ -26,11 +26,7 @@ Writes = tuple[int, datetime | None]
 
 
 def writes(session: Session, source: Source) -> Writes:
-    if source.archived is None:
-        return 0, None
-    entries = writes_of(source.projection.stored.name)
-    count, last = session.row(sql("SELECT count(*), max(at) FROM {}", entries))
-    return count, last
+    return log_position(session, source.projection.stored.name) if source.archived else (0, None)
 
 
 def note(

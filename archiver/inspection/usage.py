@@ -100,7 +100,7 @@ def _partition_maker(session: Session, table: Table) -> str | None:
 def _partman_has(session: Session, config: Name, table: Name) -> bool:
     """If its list is closed to us, it probably does."""
     try:
-        query = sql("SELECT EXISTS (SELECT FROM {} WHERE parent_table = {})", config, str(table))
-        return exists(session, config) and bool(session.value(query))
+        entry = sql("{} WHERE parent_table = {}", config, str(table))
+        return exists(session, config) and session.has_rows(entry)
     except DatabaseError:
         return True

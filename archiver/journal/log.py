@@ -87,7 +87,7 @@ class Log:
         return state
 
     def is_empty(self, session: Session) -> bool:
-        return not session.value(sql("SELECT EXISTS (SELECT FROM {})", self.entries))
+        return not session.has_rows(self.entries)
 
     def discard(self) -> Sql:
         """Delete the entries that the transaction can see."""

@@ -94,7 +94,7 @@ def _drop_target(context: Context, attempt: Attempt) -> None:
     session = context.session(target.server)
     session.execute(creation_lock(attempt.id))
     was_live = session.value(sql("SELECT was_live FROM {}", contents_row(target.relation)))
-    if was_live or session.value(sql("SELECT EXISTS (SELECT FROM {})", writes_of(target.relation))):
+    if was_live or session.has_rows(writes_of(target.relation)):
         # This primary has gone back in time: a failover to a lagging standby, or a restore.
         context.report.warning(
             f"kept {target.relation} on {session.label}: it has been live, so it may have rows"

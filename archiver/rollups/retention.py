@@ -52,8 +52,7 @@ def before_drop(
             return False
         for place in source.places or ():
             if place.server is PRIMARY:  # by oid, since it is in the trash by now
-                query = "SELECT EXISTS (SELECT FROM archiver.touched WHERE relation = {})"
-                if session.value(sql(query, place.oid)):
+                if session.has_rows(sql("archiver.touched WHERE relation = {}", place.oid)):
                     return True
             else:
                 now = sources.look(context.session(place.server), [place.relation], namespace)

@@ -62,8 +62,7 @@ def share(parent: Name) -> Sql:
 
 
 def is_shared(session: Session, parent: Name) -> bool:
-    query = sql("SELECT NOT EXISTS (SELECT FROM archiver.rollup_access({}))", parent.quoted)
-    return bool(session.value(query))
+    return not session.has_rows(sql("archiver.rollup_access({})", parent.quoted))
 
 
 def refuse(session: Session, shape: Shape, rollups: Sequence[Rollup]) -> None:

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from archiver.catalog.definition import Check, Column, Definition, Grant, Index, exists
 from archiver.db import Session
-from archiver.db.sql import Name, Sql, derived, ident, join, load, raw, sql, when
+from archiver.db.sql import Name, Sql, derived, ident, idents, join, load, raw, sql, when
 from archiver.journal.installation import SCHEMA
 
 # The CHECK that tells ATTACH PARTITION that it need not scan.
@@ -82,6 +82,12 @@ def create_table(table: Name, like: Definition, partition_by: str | None = None)
             method = _COMPRESSION[column.compression]
             statements.append(_alter_column(table, column, raw(f"COMPRESSION {method}")))
     return statements
+
+
+def copy_rows(into: Name, rows: Name | Sql, columns: Iterable[Column]) -> Sql:
+    """Insert the rows of a table or a FROM item. Generated columns are computed again."""
+    names = idents(column.name for column in columns if not column.generated)
+    return sql("INSERT INTO {} ({c}) SELECT {c} FROM {}", into, rows, c=names)
 
 
 def revoke_all(table: Name, routines: str = SCHEMA) -> Sql:

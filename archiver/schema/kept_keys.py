@@ -183,8 +183,7 @@ def prune_referrers(namespace: str) -> Sql:
 
 
 def is_unsettled(session: Session, parent: Name) -> bool:
-    query = sql("SELECT EXISTS (SELECT FROM archiver.key_chores({}))", parent.quoted)
-    return bool(session.value(query))
+    return session.has_rows(sql("archiver.key_chores({})", parent.quoted))
 
 
 def settle(context: Context, parent: Name) -> None:

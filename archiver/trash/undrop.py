@@ -21,7 +21,7 @@ from archiver.changes.cutover import cut_over
 from archiver.changes.replay import Replay
 from archiver.db import PRIMARY, Context, Purpose, Session
 from archiver.db.locks import giving_way, run_with_locks
-from archiver.db.sql import Name, Sql, ident, idents, load, raw, sql
+from archiver.db.sql import Name, Sql, ident, raw, sql
 from archiver.errors import ArchiverError, DamageError, DisturbedError
 from archiver.journal import installation, lineage, store
 from archiver.journal.log import Log
@@ -37,7 +37,9 @@ from archiver.periods import Span
 from archiver.relocate import attempts
 from archiver.relocate.job import creation_lock
 from archiver.report import plural
-from archiver.schema import ddl, exchange, kept_keys, obstacles, partitions
+from archiver.schema import ddl, exchange, foreign_keys, kept_keys, obstacles, partitions
+from archiver.schema.foreign_keys import ForeignKey
+from archiver.schema.kept_keys import KeptKey
 from archiver.tables.model import Bounds, Table
 from archiver.tables.observe import observe
 from archiver.trash import local
@@ -192,11 +194,10 @@ def _load(context: Context, layout: Local, rows: Sql, attempt: str) -> None:
     """Fill and index the new table, and prove that it has these rows."""
     writer, target = context.session(PRIMARY, Purpose.WRITER), layout.relation
     columns = [column for column in layout.columns if not column.generated]
-    names = idents(column.name for column in columns)
     with writer.transaction():
         writer.execute(creation_lock(attempt))
         layout.create(writer)
-        writer.execute(sql("INSERT INTO {} ({c}) SELECT {c} FROM {}", target, rows, c=names))
+        writer.execute(ddl.copy_rows(target, rows, columns))
     found, expected = digest(writer, sql("{}", target), columns), digest(writer, rows, columns)
     if found != expected:
         raise DamageError(f"the copy from the trash has {found.difference(expected)}")
@@ -206,18 +207,18 @@ def _load(context: Context, layout: Local, rows: Sql, attempt: str) -> None:
 
 
 def add_foreign_keys(context: Context, parent: Name, staged: Name, bound: str) -> None:
-    """Validate them now, or ATTACH would under the lock."""
+    """Give a staged partition its foreign keys, validated, or ATTACH would scan under the lock."""
     reader = context.session(PRIMARY, Purpose.READER)
-    inherited = reader.rows(load("trash/foreign_keys", parent=parent.quoted))
-    keys = [(key.name, key.text, Name(key.schema, key.table)) for key in inherited]
-    keys += [
-        (k.name, k.text, k.references) for k in kept_keys.read(reader, parent, bound) if k.valid
+    keys: list[ForeignKey | KeptKey] = [
+        *foreign_keys.read(reader, parent),
+        *kept_keys.read(reader, parent, bound),
     ]
-    for name, text, referenced in keys:
-        add = ddl.alter(staged, "ADD CONSTRAINT {} {} NOT VALID", ident(name), raw(text))
-        run_with_locks(context, f"adding {name}", [referenced, staged], add)
+    for key in (key for key in keys if key.valid):
+        name = ident(key.name)
+        add = ddl.alter(staged, "ADD CONSTRAINT {} {} NOT VALID", name, raw(key.text))
+        run_with_locks(context, f"adding {key.name}", [key.references, staged], add)
         with giving_way(context, reader):
-            reader.execute(ddl.alter(staged, "VALIDATE CONSTRAINT {}", ident(name)))
+            reader.execute(ddl.alter(staged, "VALIDATE CONSTRAINT {}", name))
 
 
 def _with_partition(context: Context, table: Table, span: Span) -> Table:
