@@ -278,7 +278,8 @@ def test_faults_in_export_import_and_erase_lose_nothing(site, faults, round_numb
         site.run(*command)
     faults.interrupt(application, command, faults.draw("export", EXPORT_PHASES))
     exported = LOADED.replace("history", "{}")
-    assert not list(place.rglob("*.parquet")) or exports.duck(place, exported) == application.loaded
+    if list(exports.folder(place).glob("*.parquet")):  # what a reader can see is whole
+        assert exports.duck(place, exported) == application.loaded
     faults.finish(application, command)
     assert exports.duck(place, exported) == application.loaded
     assert len(exports.files(place)) == 4
