@@ -1,6 +1,6 @@
 """How the lower layers speak to the operator without knowing about terminals."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -45,3 +45,8 @@ def size(count: float) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def first_and_count(names: Sequence[str]) -> str:
+    """Such as "a and 2 more"."""
+    return f"{names[0]} and {len(names) - 1} more" if names[1:] else names[0]

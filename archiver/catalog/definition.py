@@ -161,6 +161,12 @@ def distinct(indexes: Iterable[Index]) -> list[Index]:
     return list(first.values())
 
 
+def lacking(present: Iterable[Index], wanted: Iterable[Index]) -> list[Index]:
+    """The first wanted index for each job that none of the present ones does."""
+    jobs = {index.signature for index in present}
+    return [index for index in distinct(wanted) if index.signature not in jobs]
+
+
 @dataclass(frozen=True)
 class ColumnNames:
     """What a parent's columns were once called, to follow them through later renames."""
@@ -239,6 +245,11 @@ class Definition:
 
     def column(self, name: str) -> Column:
         return self.columns[self.names.index(name)]
+
+    @property
+    def stored_columns(self) -> list[Column]:
+        """All but the virtual ones."""
+        return [column for column in self.columns if not column.virtual]
 
 
 def describe(session: Session, relation: Name) -> Definition:

@@ -25,6 +25,7 @@ from archiver.health import (
 )
 from archiver.health.finding import Finding, Level, warning
 from archiver.journal import installation, store
+from archiver.report import first_and_count
 from archiver.tables.observe import configured
 
 
@@ -77,6 +78,6 @@ def _findings(context: Context) -> Iterator[Finding]:
 
 def _overdue(context: Context, state: TableState) -> Iterator[Finding]:
     late = plan(context.config, [state], context.now - partitions.GRACE)
-    for _, (first, *others) in groupby((a for a in late if a.reported_if_overdue), type):
-        more = f" and {len(others)} more" if others else ""
-        yield warning(f"overdue: {first.verb} {first.label}{more}", partitions.RUN)
+    for verb, actions in groupby((a for a in late if a.reported_if_overdue), lambda a: a.verb):
+        labels = first_and_count([action.label for action in actions])
+        yield warning(f"overdue: {verb} {labels}", partitions.RUN)

@@ -1,7 +1,6 @@
 """`erase`: delete rows, and rewrite whatever of ours has held them."""
 
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from functools import partial
 
 from archiver.actions.base import Night
@@ -34,8 +33,7 @@ _AGAIN = "run the same command again"
 def erase(context: Context, name: str, condition: str, *, dry_run: bool) -> int:
     """Returns the exit code."""
     installation.require(context.primary)
-    if installation.is_standby(context.primary):
-        raise ArchiverError("the primary is a standby", hint="run this against its leader")
+    installation.require_leader(context.primary)
     [found], _ = configured(context, name)
     upgrade_reachable(context)
     runner = Runner(context, dry_run=dry_run)
@@ -43,7 +41,7 @@ def erase(context: Context, name: str, condition: str, *, dry_run: bool) -> int:
         if not runner.lock(stack, [found]) or not _recover(runner, found):
             return runner.exit_code or 1
         # The source of a rewrite has the very rows that are to go.
-        found = replace(found, config=found.config.model_copy(update={"keep_source": 0}))
+        found = found.with_settings(keep_source=0)
         table = observe(context, found)
         for other in (p for p in table.children if p.tier == "foreign"):
             context.report.warning(f"{other.name} is someone else's foreign table; left alone")

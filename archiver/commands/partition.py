@@ -1,6 +1,5 @@
 """`partition`: convert a plain table, remove an unfinished conversion, or replace a default."""
 
-from dataclasses import replace
 from typing import Any
 
 from archiver.carve import default
@@ -35,7 +34,7 @@ def partition(
     installation.require(context.primary)
     found = find(context, name, TableConfig())
     found = next((table for table in configured(context)[0] if table.oid == found.oid), found)
-    found = replace(found, config=found.config.model_copy(update=settings))
+    found = found.with_settings(**settings)
     report = context.report
     if abort and replace_default:
         raise ConfigError("--abort and --replace-default exclude each other")

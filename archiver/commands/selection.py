@@ -82,8 +82,8 @@ def on_tables(
     that is an error unless `require` holds.
     """
     installation.require(context.primary)
-    if lock and installation.is_standby(context.primary):
-        raise ArchiverError("the primary is a standby", hint="run this against its leader")
+    if lock:
+        installation.require_leader(context.primary)
     runner, planned = Runner(context, dry_run=selection.dry_run), list[Action]()
     tables, errors = configured(context, selection.table)
     if not tables and not errors:

@@ -5,7 +5,7 @@ The journal goes last, so the command can be killed anywhere and run again.
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import get_args
 
 from archiver.actions.base import Action
@@ -84,18 +84,14 @@ def _claim(context: Context, runner: Runner, stack: ExitStack) -> list[Configure
     found = {name: find(context, name, TableConfig()) for name in (*parents, *converting)}
     runner.lock(stack, (table for table in found.values() if table.oid not in known))
     tables = [known.get(found[n].oid) or _guess_settings(context, found[n]) for n in parents]
-    return [_with(table, keep_source=0, archive_after=None) for table in tables]
-
-
-def _with(table: ConfiguredTable, **settings: object) -> ConfiguredTable:
-    return replace(table, config=table.config.model_copy(update=settings))
+    return [table.with_settings(keep_source=0, archive_after=None) for table in tables]
 
 
 def _guess_settings(context: Context, found: ConfiguredTable) -> ConfiguredTable:
     """For a table that is no longer configured. They affect only the labels of periods."""
     for epoch in (None, *get_args(Epoch)):
         with suppress(ConfigError):
-            return observe(context, _with(found, epoch=epoch)).configured
+            return observe(context, found.with_settings(epoch=epoch)).configured
     return found
 
 

@@ -105,9 +105,7 @@ class Live(Holder):
         table, name = self.table, self.name
         if archived := self._columnar:  # its rows have no ctid, so the link cannot name one
             names = StoredSchema.present(context.primary, table.name, name, archived).names
-            columns = [
-                replace(c, name=names[c.name]) for c in table.parent.columns if not c.virtual
-            ]
+            columns = [replace(c, name=names[c.name]) for c in table.parent.stored_columns]
             return _remove_on_archive(context, archived, columns, matches, rewrite=False)
         size = BATCH_ROWS_BY_LINK if self._archived else BATCH_ROWS
         hashed = row_hash(table.parent.columns)

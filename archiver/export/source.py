@@ -39,7 +39,7 @@ def of_partition(context: Context, table: Table, partition: Partition) -> Source
         raise ArchiverError(f"{label} is offline", hint="run `archiver online` first")
     kinds = frozenset({obstacles.Obstacle.HIDDEN_ROWS})
     obstacles.refuse(f"export {label}", obstacles.find(primary, own.name, table.name, kinds))
-    columns = [column for column in table.parent.columns if not column.virtual]
+    columns = table.parent.stored_columns
     reading, first = Projection(own, columns), own.oid
     if archived:
         home = store.saved_definition(primary, archived, "home")

@@ -63,7 +63,7 @@ def reasons(context: Context, state: TableState, tree: Tree) -> dict[Span, str]:
         (folder, manifest), item = exports[partition.span], state.item(partition)
         late = Digest()
         if partition.late:
-            columns = [column for column in table.parent.columns if not column.virtual]
+            columns = table.parent.stored_columns
             late = digest(context.primary, sql("{}", partition.late), columns)
         stamp = item and _stamp(table, manifest, (item.writes, item.last_write), late)
         if not (folder.is_settled() and folder.is_intact(manifest, read=False)):

@@ -8,6 +8,7 @@ from archiver.archive.verify import MISSING_HINT
 from archiver.db import Context
 from archiver.db.sql import load
 from archiver.health.finding import Finding, critical, warning
+from archiver.report import first_and_count
 
 
 def findings(context: Context, overview: Overview) -> Iterator[Finding]:
@@ -51,8 +52,7 @@ def findings(context: Context, overview: Overview) -> Iterator[Finding]:
                 uncompressed.append(label)
         if uncompressed:
             yield warning(
-                f"the archive is not compressing {uncompressed[0]}"
-                + (f" and {len(uncompressed) - 1} more" if uncompressed[1:] else ""),
+                f"the archive is not compressing {first_and_count(uncompressed)}",
                 "put it on btrfs mounted with compress-force=zstd and run `archiver compact`,"
                 ' or use layout = "columnar"',
             )

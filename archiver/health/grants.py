@@ -7,6 +7,7 @@ from archiver.db import Session
 from archiver.db.sql import load
 from archiver.health.finding import Finding, warning
 from archiver.journal import backups
+from archiver.report import first_and_count
 from archiver.tables.model import Table
 
 
@@ -16,11 +17,9 @@ def wider_than_parent(session: Session, table: Table) -> Iterator[Finding]:
     for row in session.rows(
         load("health/wider_grants", parent=table.name.quoted, unpartitioned=kept)
     ):
-        first, *others = row.tables
         yield warning(
-            f"{row.grantee} has {row.privileges} on {first}"
-            + (f" and {len(others)} more" if others else "")
-            + f", which reaches further than its grants on {table.name}",
+            f"{row.grantee} has {row.privileges} on {first_and_count(row.tables)},"
+            f" which reaches further than its grants on {table.name}",
             f"REVOKE {row.privileges} ON {', '.join(row.tables)} FROM {row.grantee} CASCADE",
         )
 

@@ -8,6 +8,7 @@ from archiver.db.sql import load
 from archiver.errors import ArchiverError
 from archiver.health.finding import Finding, critical, warning
 from archiver.health.partitions import GRACE, RUN
+from archiver.report import first_and_count
 from archiver.rollups import shape, tables
 from archiver.rollups.survey import Survey, survey
 from archiver.tables.model import Table
@@ -47,12 +48,11 @@ def findings(context: Context, table: Table, archives: Collection[str]) -> Itera
 
 def _behind(found: Survey) -> Iterator[Finding]:
     late = [
-        source.partition
+        found.table.label(source.partition.span)
         for source in found.sources
         if (due := found.due_until(source))
         and not ((rolled := source.rolled_until(found.covers)) and rolled >= due)
         and source.partition not in found.table.fallbacks
     ]
     if late:
-        more = f" and {len(late) - 1} more" if late[1:] else ""
-        yield warning(f"overdue: roll up {found.table.label(late[0].span)}{more}", RUN)
+        yield warning(f"overdue: roll up {first_and_count(late)}", RUN)

@@ -7,6 +7,7 @@ from archiver.archive import local_sizes
 from archiver.catalog import tablespaces
 from archiver.db import Context
 from archiver.health.finding import Finding, warning
+from archiver.report import first_and_count
 from archiver.tables.model import Table
 
 
@@ -18,10 +19,13 @@ def findings(context: Context, table: Table) -> Iterator[Finding]:
     # After a failover or a restore, the remembered sizes may be those of another volume.
     newest = replace(table, partitions=tuple(filter(table.is_in_tablespace, table.partitions))[-1:])
     measured |= local_sizes.measure(context, [newest], again=True, read_only=True)
-    plain = [p for p in table.partitions if p.name in measured and measured[p.name].is_uncompressed]
+    plain = [
+        table.label(p.span)
+        for p in table.partitions
+        if p.name in measured and measured[p.name].is_uncompressed
+    ]
     if plain:
         yield warning(
-            f"the tablespace {name} is not compressing {table.label(plain[0].span)}"
-            + (f" and {len(plain) - 1} more" if plain[1:] else ""),
+            f"the tablespace {name} is not compressing {first_and_count(plain)}",
             "put it on btrfs mounted with compress-force=zstd, and run `archiver compact`",
         )

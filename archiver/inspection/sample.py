@@ -58,7 +58,7 @@ def take(
     effort: float,
 ) -> Sample:
     """`effort` scales down how much is read, from 1."""
-    key, columns = table.key, [column for column in table.parent.columns if not column.virtual]
+    key, columns = table.key, table.parent.stored_columns
     series = order_by[: order_by.index(key.column)]
     hashed = sql("hashtext(ROW({})::text) & {}", idents(series), _HASHES - 1)
     count = "SELECT count(DISTINCT {}) FROM {}"

@@ -150,3 +150,8 @@ def open_archive(context: Context, archive: str) -> str:
 
 def is_standby(session: Session) -> bool:
     return bool(session.value("SELECT pg_is_in_recovery()"))
+
+
+def require_leader(session: Session) -> None:
+    if is_standby(session):
+        raise ArchiverError(f"{session.label} is a standby", hint="run this against its leader")

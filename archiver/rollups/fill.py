@@ -156,7 +156,7 @@ def archived_rows(context: Context, table: Table, archived: ArchivedTable, local
     """The rows of an archived table. `local` is its foreign table or, in the trash, the parent."""
     stored = verify.stored_definition(context, archived, table.label(table.span(archived.bound)))
     schema = StoredSchema.present(context.primary, table.name, local, archived)
-    columns = [column for column in table.parent.columns if not column.virtual]
+    columns = table.parent.stored_columns
     reading = from_archive(context.session(archived.archive), stored, schema, columns)
     reader = context.session(archived.archive, Purpose.READER)
     return reader, replace(reading, lacks_types=True).rows()

@@ -10,8 +10,8 @@ from archiver.catalog.definition import (
     Definition,
     Index,
     describe,
-    distinct,
     follow_renames,
+    lacking,
 )
 from archiver.config import TableConfig
 from archiver.db import Session
@@ -88,8 +88,7 @@ def as_hot(session: Session, table: Table, partition: Partition, local: Definiti
 
 
 def _with_missing(present: Sequence[Index], wanted: Sequence[Index]) -> tuple[Index, ...]:
-    missing = distinct([*present, *wanted])[len(distinct(present)) :]
-    return *present, *(replace(index, inherited=False) for index in missing)
+    return *present, *(replace(index, inherited=False) for index in lacking(present, wanted))
 
 
 def _unrecorded(session: Session, table: Table, clustered: Definition) -> list[Index]:

@@ -65,7 +65,7 @@ def _runs(table: Table) -> list[list[Partition]]:
     """Neighbours that can share a group. Its range must take no rows from the default."""
     runs: list[list[Partition]] = [[]]
     for partition in sorted((*table.partitions, *table.catch_alls), key=lambda p: p.span):
-        run, can_join = runs[-1], partition.tier not in ("archived", "foreign")
+        run, can_join = runs[-1], not partition.is_foreign
         apart = table.default and run and run[-1].span.end != partition.span.start
         if apart or not can_join or len(run) == GROUP_SIZE:
             runs.append([])
@@ -81,7 +81,7 @@ def _prove_children(context: Context, table: Table) -> None:
             condition = outside(ranges, table.key)
         else:
             condition = Bounds.parse(partition.bound).condition(table.key)
-        if partition.tier not in ("archived", "foreign"):
+        if not partition.is_foreign:
             exchange.prove_bounds(context, partition.name, condition)
 
 

@@ -8,8 +8,8 @@ from archiver.catalog.definition import (
     Column,
     Definition,
     Index,
-    distinct,
     follow_renames,
+    lacking,
 )
 from archiver.db import Context, Session
 from archiver.db.sql import Name
@@ -63,7 +63,7 @@ def as_local(table: Table, current: Definition, last_local: SavedDefinition) -> 
     ]
     keys = [index for index in required if index.enforces]
     pinned = [index.unnamed() for index in table.parent.indexes]
-    missing = distinct([*own, *keys, *pinned])[len(distinct(own)) :]
+    missing = lacking(own, [*keys, *pinned])
     old_columns = {names.get(column.name): column for column in old.columns}
 
     def stored_as_before(column: Column) -> Column:

@@ -17,8 +17,7 @@ def open_script(stack: ExitStack, own: Session, *admin_dsns: str | None) -> Scri
 
     The admin works in our database, whichever one its DSN names.
     """
-    if installation.is_standby(own):
-        raise ArchiverError(f"{own.label} is a standby", hint="run this against its leader")
+    installation.require_leader(own)
     if not (given := [dsn for dsn in admin_dsns if dsn is not None]):
         return Script(own, own)
     failure = ArchiverError(

@@ -241,7 +241,7 @@ def _freed(context: Context, table: Table) -> dict[Name, list[Sql]]:
 
 def _local(table: Table) -> list[Partition]:
     """The default comes last, so that it is not scanned as each of the others is attached."""
-    return [p for p in table.children if p.tier not in ("archived", "foreign")]
+    return [p for p in table.children if not p.is_foreign]
 
 
 def _drop(table: Name, index: Index) -> Sql:

@@ -138,6 +138,11 @@ class Partition:
         return self.tier in ("hot", "clustered")
 
     @property
+    def is_foreign(self) -> bool:
+        """Whether it is, or contains, a foreign table. An offline stand-in does not."""
+        return self.tier in ("archived", "foreign")
+
+    @property
     def is_group(self) -> bool:
         """Whether it only holds other partitions, until a move of keys has finished."""
         return self.subpartitioned and self.name.name.startswith(GROUP_PREFIX)
@@ -153,6 +158,10 @@ class ConfiguredTable:
     kind: str
     key_number: int | None  # of its key column, if it is partitioned by range on one
     server_zone: str
+
+    def with_settings(self, **settings: object) -> "ConfiguredTable":
+        """The same table, with some of its configuration overridden."""
+        return replace(self, config=self.config.model_copy(update=settings))
 
 
 @dataclass(frozen=True)

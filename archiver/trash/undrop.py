@@ -177,12 +177,7 @@ def from_local(context: Context, table: Table, trashed: TrashedTable) -> str:
             hand_over=hand_over,
         )
     # No backup needs the table of the late rows, and its foreign keys would be in the way.
-    table = replace(
-        table,
-        configured=replace(
-            table.configured, config=table.config.model_copy(update={"keep_source": 0})
-        ),
-    )
+    table = replace(table, configured=table.configured.with_settings(keep_source=0))
     attempts.finish(context, table, id_, just_proven=True)
     remarks = [f"merged {plural(replay.applied.rows, 'late row')}"] if replay.applied.rows else []
     if replay.skipped:
