@@ -35,7 +35,6 @@ def partition(
     found = find(context, name, TableConfig())
     found = next((table for table in configured(context)[0] if table.oid == found.oid), found)
     found = found.with_settings(**settings)
-    report = context.report
     if abort and replace_default:
         raise ConfigError("--abort and --replace-default exclude each other")
     if move_keys and (abort or replace_default):
@@ -43,42 +42,40 @@ def partition(
     if replace_default:
         _replace_default(context, found, dry_run)
     elif abort:
-        unfinished = steps.unfinished(context, found)
-        if unfinished and not dry_run:
-            with claiming_table(context, found.name, found.oid):
-                steps.discard(context, unfinished)
-        verb = "would remove" if dry_run else "removed"
-        report.result(
-            f"{verb} the unfinished conversion"
-            if unfinished
-            else "there is no unfinished conversion"
-        )
+        _abort(context, found, dry_run)
     elif key is None:
         raise ConfigError("partition needs --key COLUMN")
     elif found.kind == "p":
-        columns = describe(context.primary, found.name).columns
-        if found.key_number not in [c.number for c in columns if c.name == key]:
-            raise ArchiverError(f"{found.name} is partitioned already, but not by range on {key}")
-        report.result(f"{found.name} is partitioned already")
-        if move_keys:
-            _move_keys(context, found, dry_run)
-        if not dry_run:
-            _finish(context, found, move_keys)
+        _complete(context, found, key, move_keys, dry_run)
     elif dry_run:
-        plan = _examine(context, found, key, move_keys)
-        reader = context.session(PRIMARY, Purpose.READER)
-        require_lockable(context, f"on {found.name}", [found.name])
-        with giving_way(context, reader):
-            has_nulls = plan.has_null_time(reader, found.name)
-        if notice := plan.null_times(with_default=has_nulls):
-            report.warning(notice)
-        report.result(f"would partition {found.name} by {plan.calendar.interval} on {key}")
+        _preview(context, found, key, move_keys)
     else:
-        with (
-            report.action("partition", str(found.name)),
-            claiming_table(context, found.name, found.oid),
-        ):
-            _convert(context, found, key, move_keys)
+        _convert(context, found, key, move_keys)
+
+
+def _abort(context: Context, found: ConfiguredTable, dry_run: bool) -> None:
+    if (unfinished := steps.unfinished(context, found)) is None:
+        context.report.result("there is no unfinished conversion")
+    elif dry_run:
+        context.report.result("would remove the unfinished conversion")
+    else:
+        with claiming_table(context, found.name, found.oid):
+            steps.discard(context, unfinished)
+        context.report.result("removed the unfinished conversion")
+
+
+def _complete(
+    context: Context, found: ConfiguredTable, key: str, move_keys: bool, dry_run: bool
+) -> None:
+    """For a table that is partitioned already, only its keys may be left to do."""
+    columns = describe(context.primary, found.name).columns
+    if found.key_number not in [c.number for c in columns if c.name == key]:
+        raise ArchiverError(f"{found.name} is partitioned already, but not by range on {key}")
+    context.report.result(f"{found.name} is partitioned already")
+    if move_keys:
+        _move_keys(context, found, dry_run)
+    if not dry_run:
+        _finish(context, found, move_keys)
 
 
 def _examine(context: Context, found: ConfiguredTable, key: str, move_keys: bool) -> Plan:
@@ -91,18 +88,30 @@ def _examine(context: Context, found: ConfiguredTable, key: str, move_keys: bool
             found.name, key, plan.moved, references, found.config.create_partitions
         ):
             context.report.warning(sentence)
+    require_lockable(context, f"on {found.name}", [found.name])
     return plan
 
 
+def _preview(context: Context, found: ConfiguredTable, key: str, move_keys: bool) -> None:
+    plan = _examine(context, found, key, move_keys)
+    reader = context.session(PRIMARY, Purpose.READER)
+    with giving_way(context, reader):
+        has_nulls = plan.has_null_time(reader, found.name)
+    if notice := plan.null_times(with_default=has_nulls):
+        context.report.warning(notice)
+    context.report.result(f"would partition {found.name} by {plan.calendar.interval} on {key}")
+
+
 def _convert(context: Context, found: ConfiguredTable, key: str, move_keys: bool) -> None:
-    _examine(context, found, key, move_keys)
-    require_lockable(context, f"on {found.name}", [found.name])
-    context.report.result(
-        retry_when_disturbed(
-            context, lambda: steps.convert(context, examine(context, found, key, move_keys))
-        )
-    )
-    _finish(context, find(context, found.name.quoted, found.config), move_keys)
+    def attempt() -> str:
+        return steps.convert(context, _examine(context, found, key, move_keys))
+
+    with (
+        context.report.action("partition", str(found.name)),
+        claiming_table(context, found.name, found.oid),
+    ):
+        context.report.result(retry_when_disturbed(context, attempt))
+        _finish(context, find(context, found.name.quoted, found.config), move_keys)
 
 
 def _finish(context: Context, parent: ConfiguredTable, move_keys: bool) -> None:
