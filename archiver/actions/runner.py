@@ -10,15 +10,11 @@ from functools import partial
 
 from archiver.actions.base import Action
 from archiver.actions.create import Create
-from archiver.actions.relocations import Relocation
-from archiver.archive import local_sizes, sizes
-from archiver.archive.inventory import inventory
 from archiver.changes.cutover import retry_when_disturbed
 from archiver.db import PRIMARY, Context, UnreachableError, with_primary
 from archiver.db.locks import claiming_table
 from archiver.db.standbys import await_standbys, wal_position
 from archiver.errors import ArchiverError, BusyError
-from archiver.journal import installation, store
 from archiver.report import plural, size
 from archiver.tables.model import ConfiguredTable
 from archiver.tables.observe import observe
@@ -163,35 +159,3 @@ class Runner:
             if lagging in self.postponed or await_standbys(context, server, position):
                 return lagging
         return ""
-
-    def report_sizes(self) -> None:
-        """Say what the rewritten partitions take. Once, since measuring takes a checkpoint."""
-        context, copies = self.context, {}
-        for action in self.done:
-            if isinstance(action, Relocation) and action.partition:
-                match = {"parent": action.table.name, "bound": action.partition.bound}
-                for archived in store.COPIES.read(context.primary, state="live", **match):
-                    copies[action.label] = archived
-        namespace = installation.namespace(context)
-        inventories = {
-            name: inventory(context.session(name), namespace)
-            for name in {archived.archive for archived in copies.values()} - self.closed
-        }
-        measured = sizes.measure(context, copies.values(), inventories)
-        for label, archived in copies.items():
-            if found := measured.get(archived.id):
-                context.report.result(f"{label}: {found.compared_with(archived.original_bytes)}")
-        self._report_local_sizes()
-
-    def _report_local_sizes(self) -> None:
-        rewritten = [
-            a for a in self.done if isinstance(a, Relocation) and a.table.config.tablespace
-        ]
-        labels = {action.label for action in rewritten}
-        for found in {a.table.name: a.table.configured for a in rewritten}.values():
-            table = observe(self.context, found)
-            measured = local_sizes.measure(self.context, [table])
-            for p in table.partitions:
-                if (label := table.label(p.span)) in labels and p.name in measured:
-                    change = measured[p.name].compared_with(p.original_bytes or p.bytes)
-                    self.context.report.result(f"{label}: {change}")

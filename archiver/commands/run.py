@@ -1,8 +1,10 @@
 """`run`: make the partitions match the configuration."""
 
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
+from archiver.actions.base import Action
 from archiver.actions.export import exports_due
 from archiver.actions.planner import plan
 from archiver.actions.rollups import rollups_due
@@ -11,6 +13,7 @@ from archiver.archive import dead_link, verify
 from archiver.archive.following import track
 from archiver.archive.overview import Overview, TableState, add_tuning, observe_all
 from archiver.catalog import servers
+from archiver.commands.sizes import report_sizes
 from archiver.db import Context
 from archiver.db.sql import Name, load
 from archiver.errors import ArchiverError
@@ -41,13 +44,7 @@ def run(
         add_tuning(context, overview)
         runner.fail(*overview.errors, *overview.closed.values())
         runner.closed.update(overview.closed)
-        planned = plan(context.config, overview.tables, context.now)
-        for state in overview.tables:
-            with runner.surviving():
-                planned += list(exports_due(context, state, planned))
-            with runner.surviving():
-                planned.extend(rollups_due(context, state.table, overview.inventories, planned))
-        planned.sort(key=lambda action: action.rank)
+        planned = _plan(context, overview, runner)
         if not dry_run:
             for state in overview.tables:
                 with runner.surviving():
@@ -57,20 +54,38 @@ def run(
         if not planned:
             count = sum(len(observed.table.partitions) for observed in overview.tables)
             context.report.result(f"nothing to do for {plural(count, 'partition')}")
-        changed = {action.table.name for action in planned}
-        for observed in overview.tables:
-            with runner.surviving():
-                _mention_strays(context, observed, changed=observed.table.name in changed)
-            for kept in no_longer_expired(observed.table, context.now):
-                context.report.warning(f"{kept.message}; {kept.remedy}")
-            for sentence in observed.tuning.not_kept:
-                context.report.warning(f"{observed.table.name}: {sentence}")
+        _warn_of_the_rest(context, overview, runner, planned)
         if not dry_run:
             _maintain_links(context, runner)
             with runner.surviving():
-                runner.report_sizes()
+                report_sizes(context, runner.done, runner.closed)
             _record(context, runner)
     return runner.exit_code
+
+
+def _plan(context: Context, overview: Overview, runner: Runner) -> list[Action]:
+    """The planner's actions, and the exports and rollups that only a look at them can find due."""
+    planned = plan(context.config, overview.tables, context.now)
+    for state in overview.tables:
+        with runner.surviving():
+            planned += list(exports_due(context, state, planned))
+        with runner.surviving():
+            planned.extend(rollups_due(context, state.table, overview.inventories, planned))
+    return sorted(planned, key=lambda action: action.rank)
+
+
+def _warn_of_the_rest(
+    context: Context, overview: Overview, runner: Runner, planned: Sequence[Action]
+) -> None:
+    """Warn of what no run will put right."""
+    changed = {action.table.name for action in planned}
+    for observed in overview.tables:
+        with runner.surviving():
+            _mention_strays(context, observed, changed=observed.table.name in changed)
+        for kept in no_longer_expired(observed.table, context.now):
+            context.report.warning(f"{kept.message}; {kept.remedy}")
+        for sentence in observed.tuning.not_kept:
+            context.report.warning(f"{observed.table.name}: {sentence}")
 
 
 def _maintain_links(context: Context, runner: Runner) -> None:

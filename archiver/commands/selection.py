@@ -9,6 +9,7 @@ from archiver.actions.recover import Recover
 from archiver.actions.runner import Runner
 from archiver.archive.overview import TableState
 from archiver.archive.upgrade import upgrade_reachable
+from archiver.commands.sizes import report_sizes
 from archiver.db import PRIMARY, Context, UnreachableError
 from archiver.errors import ArchiverError, ConfigError
 from archiver.journal import installation
@@ -103,7 +104,7 @@ def on_tables(
                     raise
                 runner.fail(error)
         runner.execute(planned)
-        runner.report_sizes()
+        report_sizes(context, runner.done, runner.closed)
     if runner.postponed and not runner.errors:
         return 1
     if not planned and not runner.errors:
