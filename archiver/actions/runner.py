@@ -21,7 +21,7 @@ from archiver.tables.observe import observe
 
 # Every action gets its turn. But once this many in a row have waited in vain for a table's locks,
 # the others wait only briefly, or a locked table with hundreds of partitions would take all night.
-FIGHTS_AT_FULL_PATIENCE = 2
+TIMEOUTS_AT_FULL_PATIENCE = 2
 SHORT_PATIENCE = 1.0
 
 
@@ -35,7 +35,7 @@ class Runner:
     errors: list[ArchiverError] = field(default_factory=list)
     done: list[Action] = field(default_factory=list)
     closed: set[str] = field(default_factory=set)  # archives that are out of reach
-    _lost_fights: Counter[int] = field(default_factory=Counter)  # for locks, in a row, by table
+    _lock_timeouts: Counter[int] = field(default_factory=Counter)  # in a row, by table
     postponed: dict[str, int] = field(default_factory=dict)
 
     @property
@@ -93,8 +93,8 @@ class Runner:
     def _in_turn(self, context: Context, planned: Sequence[Action]) -> None:
         for action in planned:
             oid, patience = action.table.configured.oid, context.config.primary.lock_patience
-            keeps_losing = self._lost_fights[oid] >= FIGHTS_AT_FULL_PATIENCE
-            context.lock_patience = min(patience, SHORT_PATIENCE) if keeps_losing else patience
+            is_locked = self._lock_timeouts[oid] >= TIMEOUTS_AT_FULL_PATIENCE
+            context.lock_patience = min(patience, SHORT_PATIENCE) if is_locked else patience
             with ExitStack() as begun:  # so that a failure is reported as the action's
                 try:
                     if reason := self._reason_to_wait(context, action):
@@ -103,13 +103,15 @@ class Runner:
                     begun.enter_context(
                         context.report.action(action.verb, str(action.table.name), action.period)
                     )
-                    report = retry_when_disturbed(context, partial(self._one, context, action))
+                    report = retry_when_disturbed(
+                        context, partial(self._carry_out, context, action)
+                    )
                     context.report.result(report)
-                    self._lost_fights[oid] = 0
+                    self._lock_timeouts[oid] = 0
                 except ArchiverError as error:
-                    self._contain(context, action, error)
+                    self._report_failure(context, action, error)
 
-    def _one(self, context: Context, action: Action) -> str:
+    def _carry_out(self, context: Context, action: Action) -> str:
         """Preview or execute an action, after the same checks. Returns the line to report."""
         table = observe(context, action.table.configured)
         action.check(context, table)
@@ -121,11 +123,11 @@ class Runner:
         self.done.append(action)
         return action.done.format(action.label) + action.destination + (note and f": {note}")
 
-    def _contain(self, context: Context, action: Action, error: ArchiverError) -> None:
+    def _report_failure(self, context: Context, action: Action, error: ArchiverError) -> None:
         if action.label not in error.message and not isinstance(error, UnreachableError):
             error.message = f"{action.label}: {error.message}"
         if isinstance(error, BusyError):
-            self._lost_fights[action.table.configured.oid] += 1
+            self._lock_timeouts[action.table.configured.oid] += 1
         self._survive(context, error)
 
     @contextmanager

@@ -24,7 +24,8 @@ MAX_FETCH_ROWS = 10_000
 MAX_FETCH_ROWS_BY_INDEX = 500
 
 
-def require_model(context: Context, archive: str) -> None:
+def require(context: Context, archive: str) -> None:
+    """Raise unless `init` has made the link to an archive."""
     query = sql("SELECT 1 FROM pg_foreign_server WHERE srvname = {}", origin.link_name(archive))
     if not context.primary.value(query):
         raise ArchiverError(

@@ -61,7 +61,7 @@ def for_periods(context: Context, table: Table, spans: Sequence[Span]) -> Cut:
 
 
 def clear_of_rows(context: Context, table: Table, source: Partition, span: Span) -> list[Span]:
-    """`catch_alls.clear_of_rows`, for a span of the source."""
+    """A future span of the source, cut in two where the period of its first row begins."""
     reader, key = context.session(PRIMARY, Purpose.READER), table.key
     inside = table.bounds_for(span).condition(key)
     query = sql("SELECT min({})::text FROM {} WHERE {}", ident(key.column), source.name, inside)

@@ -93,7 +93,7 @@ class Replay:
         return self._target.skipped + (self._diversion[1].skipped if self._diversion else 0)
 
     def catch_up(self) -> None:
-        """Replay until the backlog is small, or has stopped shrinking."""
+        """Replay until the backlog is small, or for MAX_ROUNDS batches."""
         for _ in range(MAX_ROUNDS):
             size = self.batch()
             if size <= SMALL_BATCH:

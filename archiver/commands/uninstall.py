@@ -61,7 +61,7 @@ def uninstall(context: Context, options: UninstallOptions) -> int:
         if not runner.errors:
             runner.fail(*_refusals(context, options, tables, primary, remotes))
         if not runner.errors:
-            runner.execute([action for table in tables for action in _homecoming(table)])
+            runner.execute([action for table in tables for action in _actions(table)])
         if runner.errors or runner.postponed:
             return runner.exit_code or 1
         for name in context.primary.column(load("rollups/all")):
@@ -104,7 +104,7 @@ def _refusals(
 ) -> Iterator[ArchiverError]:
     """All that would be lost, and all that would stop the removal at the end."""
     for table in tables:
-        yield from _not_at_hand(context, table, options)
+        yield from _rows_at_risk(context, table, options)
     leaving = [name for table in tables for name in _local_relations(table)]
     yield from removal.in_the_way(
         context.primary, SCHEMA, (name for name in leaving if exists(context.primary, name))
@@ -124,7 +124,7 @@ def _refusals(
         yield from removal.lacking_rights(remote, namespace)
 
 
-def _not_at_hand(
+def _rows_at_risk(
     context: Context, table: Table, options: UninstallOptions
 ) -> Iterator[ArchiverError]:
     for trashed in () if options.purge_trash else table.trash:
@@ -165,7 +165,7 @@ def _archived_names(table: Table) -> Iterator[str]:
         yield from (attempt.source.place.relation.name, attempt.target.relation.name)
 
 
-def _homecoming(table: Table) -> Iterator[Action]:
+def _actions(table: Table) -> Iterator[Action]:
     for attempt in table.attempts:
         reason = "it has a kept source" if attempt.state == "kept" else "work was interrupted"
         yield Recover(table, table.span(attempt.bound), reason, attempt=attempt)

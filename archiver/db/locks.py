@@ -132,7 +132,7 @@ def turnover(context: Context, doing: str, relations: Sequence[Name], limit: flo
 
 
 def _await_holders(context: Context, relations: Sequence[Name], limit: float) -> float | None:
-    """`turnover`, with None for a failure."""
+    """How long the longest of the present holders lasted; None if one outlasts `limit`."""
     query = load("locks/holders", relations=[relation.quoted for relation in relations])
     holders, started, longest = dict(context.primary.rows(query)), time.monotonic(), 0.0
     while holders:

@@ -51,10 +51,10 @@ def _rewrite(context: Context, name: Name) -> None:
         traces.renew_statistics(session, SCHEMA, name)
 
 
-def from_exports(context: Context, table: Table, condition: str, *, dry_run: bool) -> int:
-    """Returns how many rows the files had. Raises, after doing all it can, if some may be left."""
+def from_exports(context: Context, table: Table, condition: str, *, dry_run: bool) -> None:
+    """Rewrite the files under export_to. Raises, after doing all it can, if rows may be left."""
     if table.config.export_to is None:
-        return 0
+        return
     from archiver.export.erase import erase_exported  # which needs the extra `parquet`
 
     erased = erase_exported(context, table, condition, dry_run=dry_run)
@@ -71,4 +71,3 @@ def from_exports(context: Context, table: Table, condition: str, *, dry_run: boo
             hint=erased.errors[0].hint,
         )
     context.report.result(f"not reached: {erased.out_of_reach}")
-    return sum(erased.rows.values())

@@ -12,7 +12,7 @@ from archiver.db.sql import Sql, ident, join, load, raw, sql
 from archiver.errors import ArchiverError, DamageError
 from archiver.export import parquet, proof, source, write
 from archiver.export.manifest import Manifest
-from archiver.export.reshape import Reshaping, is_of
+from archiver.export.reshape import Reshaping, is_export_of
 from archiver.export.storage import Storage
 from archiver.export.tree import Folder, Tree
 from archiver.journal import store
@@ -109,7 +109,7 @@ def _folders(context: Context, table: Table, storage: Storage) -> Iterator[Folde
             manifest = folder.manifest()
         except DamageError:
             continue  # another table's, for all that we know
-        if manifest and is_of(context, table, manifest):
+        if manifest and is_export_of(context, table, manifest):
             yield folder
 
 

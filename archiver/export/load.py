@@ -15,7 +15,7 @@ from archiver.db.sql import Sql, join, sql
 from archiver.errors import ArchiverError, DamageError, DisturbedError
 from archiver.export import parquet, proof
 from archiver.export.manifest import Manifest
-from archiver.export.reshape import Reshaping, is_of
+from archiver.export.reshape import Reshaping, is_export_of
 from archiver.export.tree import Folder
 from archiver.journal import lineage, store
 from archiver.journal.records import Attempt, Location, RetiredSource
@@ -76,7 +76,7 @@ def load(context: Context, table: Table, folder: Folder, manifest: Manifest) -> 
         _fill(context, table, layout, folder, manifest, paths)
         writer.execute(sql("VACUUM (FREEZE, ANALYZE, TRUNCATE false) {}", staged))
         add_foreign_keys(context, table.name, staged, bound)
-        if is_of(context, table, manifest):
+        if is_export_of(context, table, manifest):
             context.primary.execute(lineage.continues(staged, manifest.origin.partition))
         _swap(context, table, layout, span, id_)
 

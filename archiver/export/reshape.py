@@ -22,7 +22,7 @@ class Reshaping:
     @classmethod
     def of(cls, context: Context, table: Table, manifest: Manifest) -> "Reshaping":
         """Only the table that was exported remembers its renames. Any other goes by the names."""
-        if not is_of(context, table, manifest):
+        if not is_export_of(context, table, manifest):
             present = table.parent.names
             stored = {c.name: c for c in manifest.columns if c.name in present}
             return cls(stored, {}, [c.name for c in manifest.columns if c.name not in present])
@@ -46,7 +46,7 @@ class Reshaping:
         return ddl.cast_as(column, old)
 
 
-def is_of(context: Context, table: Table, manifest: Manifest) -> bool:
+def is_export_of(context: Context, table: Table, manifest: Manifest) -> bool:
     """Whether this very table was exported, whatever it was called then."""
     origin = manifest.origin
     return (origin.installation, origin.table) == (

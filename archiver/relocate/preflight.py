@@ -134,7 +134,7 @@ def _archived_layout(
 ) -> ArchivedLayout:
     assert request.to is not PRIMARY
     namespace = installation.open_archive(context, request.to)
-    link.require_model(context, request.to)
+    link.require(context, request.to)
     # Short enough to leave room for the suffixes of its parts.
     name = Name(namespace, derived(spec.like.name.name, f"_{attempt}", limit=48))
     owner = Owner(table.name.quoted, installation.link_role(namespace, request.to))

@@ -113,7 +113,7 @@ def _from_buckets(
     """Delete the buckets that show an erased row. Returns how many, and what they cannot show."""
     shape, writer = found.shape, context.session(PRIMARY, Purpose.WRITER)
     asked = next(
-        (some for some in _tellable(shape) if _is_enough(writer, shape, some, condition)), None
+        (some for some in _field_sets(shape) if _is_enough(writer, shape, some, condition)), None
     )
     if asked is None:
         return 0, "a bucket does not have what the condition asks about"
@@ -130,8 +130,8 @@ def _from_buckets(
     return deleted, "a bucket shows only its first and last instant and its extremes"
 
 
-def _tellable(shape: Shape) -> Iterator[list[Field]]:
-    """What a bucket can tell of one row, from the least to the most."""
+def _field_sets(shape: Shape) -> Iterator[list[Field]]:
+    """The sets of fields in which a bucket shows values of one real row, the smallest first."""
     series = [f for f in shape.fields if f.role == "series"]
     time = [f for f in shape.fields if f.role == "time"]
     for values in ([], *([f] for f in shape.fields if f.role == "min")):

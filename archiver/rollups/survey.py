@@ -95,7 +95,7 @@ def survey(
     rolled = [] if tables.starts_over(chosen, existing) else rolled
     found = list(sources.find(context, table, rolled, records.spans_of(table, final), archives))
     changes = [
-        *_letting_go(table, lost, of_all=not existing),
+        *_forgetting_lost(table, lost, of_all=not existing),
         *_bookkeeping(table, rolled, final, found),
         *tables.changes(chosen, existing),
         *(() if widths else watch.stopping(found)),
@@ -104,7 +104,7 @@ def survey(
     return Survey(chosen, configured, found, final, changes, table.calendar.now(context.now))
 
 
-def _letting_go(table: Table, lost: Sequence[str], *, of_all: bool) -> Iterator[Change]:
+def _forgetting_lost(table: Table, lost: Sequence[str], *, of_all: bool) -> Iterator[Change]:
     if lost:
         again = [ROLLED.delete(parent=table.name)] if of_all else []
         doing = f"forgetting {plural(len(lost), 'rollup')} that someone has dropped or renamed"

@@ -38,13 +38,13 @@ def run_demo(report: Reporter, pg_bin: Path | None, *, keep: bool) -> None:
                 "The archive and the tablespace are in plain folders, so rows are not compressed:"
                 f" {servers.no_btrfs}."
             )
-        _tell(report, servers)
+        _walk_through(report, servers)
         if keep:
             _wait_for_ctrl_c(report, servers)
     report.result("\nThe servers are stopped and their files removed.")
 
 
-def _tell(report: Reporter, servers: Pair) -> None:
+def _walk_through(report: Reporter, servers: Pair) -> None:
     def archiver(*arguments: str, settings: str = "") -> None:
         report.result(
             f"\n$ archiver {shlex.join(arguments)}" + (f"    # with {settings}" if settings else "")

@@ -85,9 +85,8 @@ def as_offline(context: Context, table: Table, archived: ArchivedTable) -> None:
     """Take an archived table out of the trash and give it a stand-in, for `online` to merge."""
     primary, span = context.primary, table.span(archived.bound)
     parked = store.saved_definition(primary, archived, "parked")
-    parking.unpark(
-        context, table, archived, parked.definition
-    )  # raises if it could not be attached
+    # Only to raise now if it could not be attached.
+    parking.unpark(context, table, archived, parked.definition)
 
     def mark(stand_in: Name) -> list[Sql]:
         state = {"state": "offline", "stand_in": stand_in, "purge_at": None}
