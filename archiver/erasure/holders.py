@@ -193,9 +193,7 @@ class LocalTrash(_Trash):
         known, doubts = local.values_now(session, self.table, self.trashed)
         rows = _hashed(known, describe(session, name).columns, name)
         if not doubts:
-            made = (c for c in self.table.parent.columns if c.generated)
-            values = (sql("({}) AS {}", raw(c.generated or ""), ident(c.name)) for c in made)
-            rows = sql("SELECT {} FROM ({}) AS t", join([raw("*"), *values]), rows)
+            rows = sql("SELECT * FROM {}", local.with_generated(self.table, sql("({}) AS t", rows)))
         return Reading(rows)
 
     def remove(self, context: Context, matches: Matches) -> int:

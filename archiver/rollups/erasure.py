@@ -87,7 +87,7 @@ def _from_trash(
         if isinstance(trashed, ArchivedTable):
             reader, rows = fill.archived_rows(context, table, trashed, table.name)
         else:
-            rows = _with_generated(table, local.rows_now(context.primary, table, trashed))
+            rows = local.with_generated(table, local.rows_now(context.primary, table, trashed))
     except UnreachableError:
         raise
     except ArchiverError:
@@ -96,15 +96,6 @@ def _from_trash(
     with giving_way(context, writer, reader), writer.transaction():
         fill.recompute(writer, found, [(reader, rows)], [span], span.end)
     return True
-
-
-def _with_generated(table: Table, rows: Sql) -> Sql:
-    generated = [
-        sql("({})::{} AS {}", raw(column.generated), raw(column.type), ident(column.name))
-        for column in table.parent.columns
-        if column.generated
-    ]
-    return sql("(SELECT {} FROM {}) AS archiver_rows", join([raw("*"), *generated]), rows)
 
 
 def _from_buckets(

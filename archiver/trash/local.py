@@ -9,7 +9,7 @@ from archiver.archive.following import track
 from archiver.catalog.definition import describe
 from archiver.db import Context, Session
 from archiver.db.locks import run_with_locks
-from archiver.db.sql import Name, Sql, ident, join, load, sql
+from archiver.db.sql import Name, Sql, ident, join, load, raw, sql
 from archiver.errors import ArchiverError
 from archiver.journal import store
 from archiver.journal.records import SavedDefinition, TrashedTable
@@ -73,6 +73,12 @@ def rows_now(session: Session, table: Table, trashed: TrashedTable) -> Sql:
             hint=f"insert them into {table.name} with the right values, and drop that table",
         )
     return sql("(SELECT {} FROM {}) AS archiver_rows", join(values), trashed.relation)
+
+
+def with_generated(table: Table, rows: Sql) -> Sql:
+    """A FROM item with the parent's generated columns added. The cast rounds as storing would."""
+    values = [ddl.cast_as(c, raw(c.generated)) for c in table.parent.columns if c.generated]
+    return sql("(SELECT {} FROM {}) AS archiver_rows", join([raw("*"), *values]), rows)
 
 
 def values_now(

@@ -99,6 +99,21 @@ def test_the_trash_keeps_the_other_rows(site):
     site.run("verify")
 
 
+def test_a_generated_column_has_its_own_type_in_the_trash(site):
+    site.history()
+    site.sql(
+        "ALTER TABLE history ADD third numeric(9, 1) GENERATED ALWAYS AS (itemid / 3.0) STORED"
+    )
+    site.init()
+    expected = site.rows("(SELECT * FROM history WHERE third <> 3333.3)")
+    assert len(expected) < len(site.rows())
+    site.configure(drop_after="1 day", premake=0)
+    site.night(day("2018-02-10"))
+    assert "2018-01 in the trash" in site.run(*ERASE, "third = 3333.3").out
+    site.run("undrop", "2018-01")
+    assert site.rows() == expected
+
+
 def test_check_reports_a_killed_erase_until_the_same_command_finishes_it(site, network):
     partitioned(site, "01", "02")
     site.run("move", "2018-01")
