@@ -99,6 +99,7 @@ def as_offline(context: Context, table: Table, archived: ArchivedTable) -> None:
     else:
         home = store.saved_definition(primary, archived, "home")
         like = partitions.as_local(table, _revived(primary, table, parked), home)
+        like = partitions.in_existing_tablespaces(context, table, like)
         cut = for_periods(context, table, [span])
         cut = replace(cut, new=(replace(like, unlogged=False), *cut.new[1:]))
         periods.apply(context, cut, doing, lambda session: session.run(*mark(like.name)))
@@ -122,6 +123,7 @@ def from_local(context: Context, table: Table, trashed: TrashedTable) -> str:
     writer = context.session(PRIMARY, Purpose.WRITER)
     saved = local.saved(writer, trashed)
     like = partitions.as_local(table, _revived(writer, table, saved), saved)
+    like = partitions.in_existing_tablespaces(context, table, like)
     layout = Local(
         TableSpec(staged, like, table.key, Bounds.parse(trashed.bound), (table.key.column,))
     )
