@@ -11,9 +11,9 @@ from archiver.db.locks import require_lockable
 from archiver.relocate import thinning
 from archiver.relocate.engine import indexes_not_kept, relocate
 from archiver.relocate.job import Request
-from archiver.relocate.preflight import obstacle_kinds, preflight
+from archiver.relocate.preflight import preflight
 from archiver.report import plural
-from archiver.schema import containers, exchange, foreign_keys, obstacles
+from archiver.schema import exchange, foreign_keys
 from archiver.tables.model import Table
 
 # Fewer late rows than this are not worth a rewrite, however small the partition.
@@ -42,10 +42,6 @@ class Relocation(Action):
     def check(self, context: Context, table: Table) -> None:
         """Find out now whether the swap could get its locks, rather than after the copy."""
         if partition := table.find(self.span):
-            if partition.parts:  # preflight looks only at the container itself
-                kinds = obstacle_kinds(table, self.request)
-                in_the_way = containers.in_the_way(context.primary, table, partition, kinds)
-                obstacles.refuse(f"{self.request.verb} {self.label}", in_the_way)
             keys = foreign_keys.read(context.primary, partition.name)
             locked = [*exchange.locked_with(table, partition.name), *foreign_keys.referenced(keys)]
             require_lockable(context, f"on {self.label}", locked)

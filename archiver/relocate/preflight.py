@@ -21,7 +21,7 @@ from archiver.errors import ArchiverError
 from archiver.journal import installation, store
 from archiver.journal.records import Location, SavedDefinition
 from archiver.relocate.job import Job, Origin, Request
-from archiver.schema import clustering, foreign_keys, kept_keys, obstacles, partitions
+from archiver.schema import clustering, containers, foreign_keys, kept_keys, obstacles, partitions
 from archiver.schema.exchange import staged_name
 from archiver.schema.obstacles import Obstacle
 from archiver.schema.statements import sampling
@@ -37,7 +37,7 @@ def preflight(
     primary, partition = context.primary, table.at(request.span)
     doing = f"{request.verb} {table.label(partition.span)}"
     kinds = obstacle_kinds(table, request).difference(ignoring)
-    in_the_way = obstacles.find(primary, partition.name, table.name, kinds)
+    in_the_way = containers.in_the_way(primary, table, partition, kinds)
     obstacles.refuse(doing, [*obstacles.of_state(table, partition), *in_the_way])
 
     attempt, outgoing = store.new_id(), describe(primary, partition.name)

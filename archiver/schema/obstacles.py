@@ -183,7 +183,7 @@ def find(
 
 
 def of_state(table: Table, partition: Partition) -> Iterator[ArchiverError]:
-    if partition.subpartitioned:
+    if partition.subpartitioned and not partition.parts:  # a container has a refusal of its own
         yield ArchiverError(
             f"{partition.name} is sub-partitioned",
             detail="Only plain partitions can be relocated.",

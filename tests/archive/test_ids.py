@@ -10,6 +10,7 @@ from tests.support.application import Application
 from tests.support.clusters import link_to
 from tests.support.interruptions import killed_at
 from tests.support.proxy import PHASES
+from tests.support.refusals import assert_refused
 from tests.support.site import FEBRUARY, IN_JANUARY, JANUARY, create_database, day, drop_database
 from tests.support.twin import Twins
 
@@ -280,3 +281,15 @@ def test_a_primary_restored_to_before_a_compaction(clusters):
     assert site.rows() == rows
     assert site.value("SELECT count(*) FROM history WHERE id IN (121, 122)") == 2
     site.run("verify")
+
+
+def test_what_hangs_on_a_part_of_a_container_stops_a_rewrite(site):
+    site.history(series=2, step=86400)
+    site.sql(WITH_ID)
+    site.init("--move-keys")
+    site.run("move", "2018-01")
+    site.sql("CREATE VIEW direct AS TABLE history_y2018m01_late")
+    assert_refused(site, "restore", "2018-01", saying="direct depends on it")
+    site.sql("""DROP VIEW direct;
+        CREATE TABLE third PARTITION OF history_y2018m01 FOR VALUES FROM (1000) TO (2000)""")
+    assert_refused(site, "compact", "2018-01", "--dry-run", saying="no longer has just")
