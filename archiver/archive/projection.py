@@ -55,9 +55,17 @@ class Projection:
 
     def rows(self, fraction: float = 1) -> Sql:
         """A FROM item with all stored rows, or a random fraction of them."""
-        is_view = self.stored.kind == "v"
-        sample = "WHERE random() < {}" if is_view else "TABLESAMPLE BERNOULLI ({} * 100)"
-        rows = self.over(sql("{} {}", self.stored.name, when(fraction < 1, sample, fraction)))
+        # A small sample comes from a tenth of the pages. With fewer, it would overstate how many
+        # rows a series has wherever they lie together.
+        pages = 0.1 if fraction < 0.05 and self.stored.kind != "v" else 1
+        rows = self.over(
+            sql(
+                "{} {} {}",
+                self.stored.name,
+                when(pages < 1, "TABLESAMPLE SYSTEM ({})", pages * 100),
+                when(fraction < 1, "WHERE random() < {}", fraction / pages),
+            )
+        )
         if not self.with_gathered:
             return rows
         both = "(SELECT * FROM {} UNION ALL SELECT * FROM {} {}) AS archiver_rows"

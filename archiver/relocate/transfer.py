@@ -108,6 +108,7 @@ def _from_snapshot(context: Context, job: Job, send: Callable[[Session], int]) -
 def _source_digest(session: Session, job: Job) -> Digest:
     """The snapshot's digest. It is taken apart from the stream, so it proves the pipe too."""
     projection, relation = job.source.projection, job.source.relation
+    session.execute("SET LOCAL max_parallel_workers_per_gather = 0")  # it outruns the stream anyway
     if job.partition.archived and not job.request.accept_damage:
         present = verify.prove(session, job.partition.archived, relation, job.label)
         wanted = column_hashes(job.layout.columns)

@@ -26,7 +26,7 @@ QUERIES = {
     "a day's average": SERIES.replace("clock, value", "avg(value)") + "86400",
     "late insert": "INSERT INTO history VALUES (:item, :t, 0, 0)",
 }
-GENTLE = "20 MB/s"
+GENTLE = "10 MB/s"
 PLACES = ("local", "rows", "columnar")
 
 

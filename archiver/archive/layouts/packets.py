@@ -88,9 +88,16 @@ class Packets:
         )
 
     def rows(self, spool: Sql) -> Sql:
-        """A FROM item with the spool's rows. The planner knows that they come by series."""
-        unpacked = "(SELECT {}, {} FROM {}) AS archiver_rows"
-        return sql(unpacked, self.key, self.each("unnest({})"), self.in_order(spool))
+        """A FROM item with the spool's rows.
+
+        Its ORDER BY sorts nothing. It tells the planner that only each series is left to sort.
+        """
+        return sql(
+            "(SELECT {key}, {values} FROM {packets} ORDER BY {key}) AS archiver_rows",
+            key=self.key,
+            values=self.each("unnest({})"),
+            packets=self.in_order(spool),
+        )
 
     def heaviest(self, spool: Sql) -> Sql:
         """A query for the most bytes that the packets of one series and bucket have."""
