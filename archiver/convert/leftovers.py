@@ -1,18 +1,27 @@
 """The plain tables that finished conversions leave for the operator to drop."""
 
 from archiver.db import Session
-from archiver.db.sql import Name, load
+from archiver.db.sql import Name, Sql, load
+from archiver.journal import store
 from archiver.report import size
 
 SUFFIX = "_unpartitioned"
 
 
+def record(parent: Name, kept: Name) -> Sql:
+    """For the swap of a conversion, once the parent has its name."""
+    return store.UNPARTITIONED.insert(parent=parent, schema=kept.schema, name=kept.name)
+
+
 def leftovers(session: Session, parent: Name) -> dict[Name, str]:
-    """Those of a parent, each with a sentence about it. A name that was taken got a number."""
+    """Those of a parent, each with a sentence about it.
+
+    Format 1 kept no record, so they also go by the parent's name, with a number if it was taken.
+    """
     names = [parent.plus(f"{SUFFIX}{number or ''}").name for number in range(10)]
-    found = session.rows(load("convert/leftovers", schema=parent.schema, names=names))
+    query = load("convert/leftovers", parent=parent.quoted, schema=parent.schema, names=names)
     return {
-        Name(parent.schema, row.name): f"{parent.schema}.{row.name} is left from the conversion"
+        Name(row.schema, row.name): f"{row.schema}.{row.name} is left from the conversion"
         f" of {parent}, and takes {size(row.bytes)}"
-        for row in found
+        for row in session.rows(query)
     }

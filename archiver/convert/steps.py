@@ -90,7 +90,7 @@ def _carry_out(context: Context, plan: Plan, conversion: Conversion, started: fl
 
     def hand_over(session: Session) -> int:
         [state] = store.CONVERSIONS.read(session, id=conversion.id)
-        session.run(*statements)
+        session.run(*statements, leftovers.record(name, kept))
         return state.rows
 
     rows = cut_over(

@@ -100,6 +100,7 @@ CLUSTERED = RecordTable(
     "bound, shed, keep_indexes, original_bytes, apparent_bytes, disk_bytes",
 )
 MOVED_KEYS = JournalTable("moved_keys")
+UNPARTITIONED = JournalTable("unpartitioned")
 FROZEN = JournalTable("frozen")
 
 
