@@ -7,7 +7,7 @@ from archiver.actions.sync import Sync
 from archiver.archive.following import track
 from archiver.commands.selection import Selection, on_tables
 from archiver.db import Context
-from archiver.db.sql import load, raw, sql
+from archiver.db.sql import Sql, load, raw, sql
 from archiver.errors import ConfigError
 from archiver.tables.model import Table
 
@@ -17,13 +17,13 @@ def sync(context: Context, selection: Selection, fill: Sequence[tuple[str, str]]
     unused = dict(fill)
 
     def pick(table: Table) -> Iterator[Action]:
-        if not selection.dry_run:
-            context.primary.execute(track(table.name))
-        for column, value in fill:
-            if column in table.parent.names:
-                unused.pop(column, None)
-                _fill(context, table, column, value, dry_run=selection.dry_run)
-        return Sync.among(table, table.partitions)
+        known = [(column, value) for column, value in fill if column in table.parent.names]
+        for column, _ in known:
+            unused.pop(column, None)
+        records = [track(table.name), *(_fill(table, column, value) for column, value in known)]
+        with context.primary.transaction(rollback=selection.dry_run):
+            context.primary.run(*records)
+        return Sync.among(table, table.partitions, *records)
 
     code = on_tables(context, selection, pick, idle="the archived partitions match their parents")
     if unused and not code:
@@ -31,11 +31,7 @@ def sync(context: Context, selection: Selection, fill: Sequence[tuple[str, str]]
     return code
 
 
-def _fill(context: Context, table: Table, name: str, value: str, *, dry_run: bool) -> None:
-    """Record the value, in the form that its type prints, unless the right one is known."""
+def _fill(table: Table, name: str, value: str) -> Sql:
+    """Records the value, in the form that its type prints, unless the right one is known."""
     typed = sql("{}::{}", None if value == "NULL" else value, raw(table.parent.column(name).type))
-    with context.primary.transaction(rollback=dry_run):
-        context.primary.execute(track(table.name))
-        context.primary.execute(
-            load("archive/fill", parent=table.name.quoted, name=name, value=typed)
-        )
+    return load("archive/fill", parent=table.name.quoted, name=name, value=typed)

@@ -205,6 +205,7 @@ def test_without_the_event_trigger(site, layout):
     twins.both(ALTER + "ALTER ns TYPE bigint")
     for command in (["sync", "--dry-run"], ["sync"], ["restore", "2018-01"]):
         assert "--fill" in site.run(*command, code=1).err
+    assert "would sync" in site.run("sync", "--fill", "ok", "no", "--dry-run").out
     site.run("sync", "--fill", "ok", "yes")
     twins.agree()
 
