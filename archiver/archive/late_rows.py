@@ -7,7 +7,7 @@ from archiver.catalog.digest import Digest, digest
 from archiver.db import PRIMARY, Context, Purpose, Session
 from archiver.db.locks import giving_way
 from archiver.db.pipe import pipe
-from archiver.db.sql import Name, Sql, sql
+from archiver.db.sql import Sql, sql
 from archiver.periods import Span
 from archiver.schema import id_ranges
 from archiver.tables.model import Table
@@ -17,10 +17,6 @@ from archiver.tables.model import Table
 class LateRows:
     rows: int
     mergeable: int  # those that a compaction would take to the archive now
-
-
-def has_rows(session: Session, late: Name) -> bool:
-    return bool(session.value(sql("SELECT EXISTS (SELECT FROM {})", late)))
 
 
 def gather(
@@ -44,7 +40,7 @@ def count(context: Context, table: Table) -> dict[Span, LateRows]:
     """For each container of a table that has any."""
     primary, found = context.primary, {}
     for p in table.partitions:
-        if not (p.archived and p.late and p.id_column and has_rows(primary, p.late)):
+        if not (p.archived and p.late and p.id_column and primary.has_rows(p.late)):
             continue
         recent_from = id_ranges.first_recent(primary, table, p.id_column, p.span, context.now)
         late = id_ranges.count(primary, sql("{}", p.late), p.id_column, recent_from)

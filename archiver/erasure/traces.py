@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from archiver.archive.statistics import analyze_parent
+from archiver.catalog.servers import has_superuser_procedure
 from archiver.db import PRIMARY, Context, Purpose, ServerId, Session
 from archiver.db.locks import with_locks
 from archiver.db.sql import Name, ident, load, sql
@@ -14,7 +15,7 @@ from archiver.tables.model import Table
 
 def can_forget_statistics(session: Session, schema: str) -> bool:
     """Whether `init` has installed the procedure in our schema on a server."""
-    return bool(session.value(load("erasure/can_forget_statistics", schema=schema)))
+    return has_superuser_procedure(session, Name(schema, "forget_statistics"))
 
 
 def renew_statistics(

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from archiver.catalog.definition import Check
+from archiver.catalog.servers import has_superuser_procedure
 from archiver.db import Session
 from archiver.db.sql import Name, Sql, load, sql
 from archiver.errors import ArchiverError
@@ -41,7 +42,7 @@ def referenced(keys: Sequence[ForeignKey]) -> list[Name]:
 
 def can_carry_validity(session: Session) -> bool:
     """Whether `init` has installed the procedure that spares a valid key its scan."""
-    return bool(session.value(load("schema/can_carry_validity")))
+    return has_superuser_procedure(session, Name("archiver", "carry_validity"))
 
 
 def refusals(session: Session, keys: Sequence[ForeignKey]) -> Iterator[ArchiverError]:
