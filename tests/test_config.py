@@ -1,7 +1,7 @@
 import pytest
 from dateutil.relativedelta import relativedelta
 
-from archiver import config
+from archiver import config, config_file
 from archiver.errors import ConfigError
 
 CLEAN = """[primary]
@@ -20,7 +20,7 @@ def load(tmp_path):
     def loader(content):
         path = tmp_path / "archiver.toml"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return config.load(path)
+        return config_file.load(path)
 
     return loader
 
@@ -123,12 +123,12 @@ def test_where_the_file_is_looked_for(tmp_path, monkeypatch):
     for name in ("archiver", "env", "named"):
         (tmp_path / f"{name}.toml").write_text(f'[primary]\ndsn = "dbname={name}"')
     monkeypatch.delenv("ARCHIVER_CONFIG", raising=False)
-    assert config.load().primary.dsn == "dbname=archiver"
+    assert config_file.load().primary.dsn == "dbname=archiver"
     monkeypatch.setenv("ARCHIVER_CONFIG", "env.toml")
-    assert config.load().primary.dsn == "dbname=env"
-    assert config.load(tmp_path / "named.toml").primary.dsn == "dbname=named"
+    assert config_file.load().primary.dsn == "dbname=env"
+    assert config_file.load(tmp_path / "named.toml").primary.dsn == "dbname=named"
     with pytest.raises(ConfigError, match="cannot read"):
-        config.load(tmp_path / "absent.toml")
+        config_file.load(tmp_path / "absent.toml")
 
 
 def test_a_no_break_space_in_a_dsn_is_named_and_leaks_nothing():

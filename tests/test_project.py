@@ -37,6 +37,7 @@ LAYERS = [
     "journal",
     "catalog",
     "db",
+    "config_file",
     "config",
     "buckets",
     "periods",

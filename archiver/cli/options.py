@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from archiver import config
+from archiver import config, config_file
 from archiver.cli.terminal import Terminal
 from archiver.commands.selection import Selection
 from archiver.db import Context
@@ -84,7 +84,7 @@ def connected(
     If the command is `recorded`, and no dry run, `archiver log` will show it.
     """
     called = click.get_current_context()
-    loaded = config.load(called.find_root().params["config"])
+    loaded = config_file.load(called.find_root().params["config"])
     report: Reporter = Terminal(quiet=quiet)
     with ExitStack() as stack:
         if recorded and not called.params.get("dry_run"):

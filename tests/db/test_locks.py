@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from archiver import config
+from archiver import config_file
 from archiver.cli.terminal import Terminal
 from archiver.db import Context, Purpose
 from archiver.db.locks import giving_way
@@ -84,7 +84,7 @@ def test_a_watcher_that_is_terminated_comes_back(site):
 
 def test_work_stops_if_its_watcher_cannot_come_back(site):
     site.write_config()
-    with Context(config.load(site.path), Terminal()) as context:
+    with Context(config_file.load(site.path), Terminal()) as context:
         reader = context.session("cold", Purpose.READER)
 
         def work():

@@ -1,6 +1,6 @@
 """`run` keeps `export_to` up to date and drops nothing that is not there; erasure reaches it."""
 
-from archiver import config
+from archiver import config_file
 from archiver.cli.terminal import Terminal
 from archiver.db import Context
 from archiver.export.erase import erase_exported
@@ -67,7 +67,7 @@ def test_nothing_is_dropped_or_purged_until_it_is_exported(site):
 
 def erase(site, where, **options):
     site.write_config()
-    with Context(config.load(site.path), Terminal()) as context:
+    with Context(config_file.load(site.path), Terminal()) as context:
         [table], _ = configured(context)
         return erase_exported(context, observe(context, table), where, **options)
 

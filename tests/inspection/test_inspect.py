@@ -2,7 +2,7 @@
 
 import shlex
 
-from archiver import config
+from archiver import config_file
 from tests.support.inspection import archive_option, follow, inspect
 from tests.support.site import open_site
 from tests.support.tablespaces import add_tablespace
@@ -116,7 +116,7 @@ def test_partitions_that_the_application_makes_are_left_to_it(site):
         EXECUTE format('CREATE TABLE k%s PARTITION OF keyed FOR VALUES FROM (%1$s) TO (%s)', a, b); END $$""")
     dsn = site.primary.dsn(site.database, "app")
     site.path.write_text(site.run("inspect", dsn, "--format", "toml").out)
-    tables = config.load(site.path).tables
+    tables = config_file.load(site.path).tables
     assert {name: (t.create_partitions, t.tablespace) for name, t in tables.items()} == {
         "public.plain": (False, None),
         "public.keyed": (False, "compressed"),

@@ -1,6 +1,6 @@
 """Rollups outlive the rows, but not an erasure."""
 
-from archiver import config
+from archiver import config_file
 from archiver.cli.terminal import Terminal
 from archiver.db.context import Context
 from archiver.rollups.erasure import mend_after_erase
@@ -87,7 +87,7 @@ def test_erased_rows_leave_no_bucket(site):
             site.admin(f"DELETE FROM {name} AS history WHERE {condition}")
         site.sql(f"DELETE FROM history WHERE {condition}")
         site.sql(f"DELETE FROM twin AS history WHERE {condition}")
-        with Context(config.load(site.path), Terminal(), day("2018-04-03")) as context:
+        with Context(config_file.load(site.path), Terminal(), day("2018-04-03")) as context:
             return mend_after_erase(context, observe(context, configured(context)[0][0]), condition)
 
     # January is purged, February is in the trash, and March is live.

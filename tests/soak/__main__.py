@@ -13,7 +13,7 @@ from datetime import UTC, datetime, timedelta
 import click
 import psycopg
 
-from archiver import config
+from archiver import config_file
 from archiver.cli.terminal import Terminal
 from archiver.commands.partition import partition
 from archiver.commands.run import run
@@ -72,7 +72,7 @@ class Soak:
     def simulated(self, command):
         """Call a command at the simulated time. Returns its exit code and what it printed."""
         self.site.write_config()
-        context = Context(config.load(self.site.path), Terminal(), self.clock.now())
+        context = Context(config_file.load(self.site.path), Terminal(), self.clock.now())
         with redirect_stdout(io.StringIO()) as out, redirect_stderr(out), context:
             return command(context), out.getvalue()
 

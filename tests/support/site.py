@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from archiver import config
+from archiver import config_file
 from archiver.cli.main import invoke
 from archiver.cli.terminal import Terminal
 from archiver.commands import run as nightly
@@ -157,7 +157,7 @@ class Site:
         """`run` on another date, which the command itself allows only as a dry run."""
         self.write_config()
         out = io.StringIO()
-        context = Context(config.load(self.path), Terminal(), now)
+        context = Context(config_file.load(self.path), Terminal(), now)
         with redirect_stdout(out), redirect_stderr(io.StringIO()) as err, context:
             assert nightly.run(context) == 0, err.getvalue()
         return out.getvalue()

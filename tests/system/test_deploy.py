@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from archiver import config
+from archiver import config_file
 from archiver.sandbox import programs
 from archiver.sandbox.pair import running
 from archiver.sandbox.server import Server
@@ -149,9 +149,9 @@ def test_what_compose_runs(site):
 
 def test_the_example_configuration_shows_every_key(tmp_path):
     example = DEPLOY / "archiver.example.toml"
-    assert config.load(example).tables["public.readings"].drop_after is None
+    assert config_file.load(example).tables["public.readings"].drop_after is None
     (tmp_path / "all.toml").write_text(re.sub(r"(?m)^#(?=\w)", "", example.read_text()))
-    loaded = config.load(tmp_path / "all.toml")
+    loaded = config_file.load(tmp_path / "all.toml")
     for section in (loaded.primary, *loaded.archives.values(), *loaded.tables.values()):
         assert section.model_fields_set == set(type(section).model_fields)
 
