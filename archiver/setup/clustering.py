@@ -32,19 +32,14 @@ def _plan_tablespaces(script: Script, tables: Sequence[ConfiguredTable]) -> None
 
 def _plan_foreign_keys(script: Script, tables: Sequence[ConfiguredTable]) -> None:
     session, role = script.own, ident(script.role)
-    having = sql(
-        "SELECT DISTINCT nspname, relname FROM pg_constraint"
-        " JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace"
-        " WHERE contype = 'f' AND coalesce(pg_partition_root(conrelid), conrelid) = ANY ({}::oid[])"
-        " AND conparentid = 0 AND has_schema_privilege(n.oid, 'USAGE')",
-        [table.oid for table in tables],
-    )
-    keys = [key for row in session.rows(having) for key in foreign_keys.read(session, Name(*row))]
+    having = session.rows(load("setup/with_foreign_keys", tables=[table.oid for table in tables]))
+    readable = [Name(row.schema, row.name) for row in having if row.is_readable]
+    keys = [key for name in readable for key in foreign_keys.read(session, name)]
     for name in foreign_keys.referenced([key for key in keys if not key.permitted]):
         grants.on_schema(script, SCHEMA, "USAGE", name.schema, script.role)
         grants.grant(script, SCHEMA, "REFERENCES", name, script.role)
     clusters = any(t.config.tablespace or t.config.cluster_after is not None for t in tables)
-    if (keys or clusters) and not foreign_keys.can_carry_validity(session):
+    if (having or clusters) and not foreign_keys.can_carry_validity(session):
         script.add_superuser(
             load("setup/carry_validity", role=role),
             if_refused="partitions with a foreign key cannot be clustered"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from psycopg import errors
 
@@ -30,12 +31,24 @@ def on_users_search_path(session: Session) -> Iterator[None]:
         yield
 
 
+def _resolve(session: Session, name: str) -> Any:
+    try:
+        with on_users_search_path(session):
+            is_it = sql("c.oid = pg_catalog.to_regclass({})", name)
+            return session.row(load("catalog/resolve", is_it=is_it))
+    except DatabaseError as error:
+        if not error.is_a(errors.InsufficientPrivilege):
+            raise
+    # `init` has to find the table before it can grant us the way into its schema.
+    is_it = sql("ARRAY[n.nspname, c.relname] = parse_ident({})::name[]", name)
+    return session.row(load("catalog/resolve", is_it=is_it))
+
+
 def find(context: Context, name: str, config: TableConfig) -> ConfiguredTable:
     """Look a table up by the name that the operator wrote. Raises ConfigError if there is none."""
     hint = "check the name; quote it as in SQL if it has capitals or spaces"
     try:
-        with on_users_search_path(context.primary):
-            row = context.primary.row(load("catalog/resolve", name=name))
+        row = _resolve(context.primary, name)
     except DatabaseError as error:
         if error.is_a(errors.SyntaxError, errors.InvalidName, errors.FeatureNotSupported):
             raise ConfigError(f"{name!r} is not a table name", hint=hint) from None

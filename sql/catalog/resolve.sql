@@ -5,4 +5,4 @@ SELECT c.oid, n.nspname AS schema, c.relname AS name, c.relkind AS kind,
 FROM pg_catalog.pg_class c
 JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
 LEFT JOIN pg_catalog.pg_partitioned_table p ON p.partrelid = c.oid
-WHERE c.oid = pg_catalog.to_regclass({name})
+WHERE {is_it}

@@ -4,6 +4,8 @@ import subprocess
 import psycopg
 import pytest
 
+from tests.support.site import FEBRUARY, JANUARY
+
 
 def link_password(site):
     options = site.admin("SELECT DISTINCT umoptions FROM pg_user_mappings")
@@ -87,6 +89,20 @@ def test_a_table_named_like_one_of_ours_is_the_applications(site):
     site.only("log")
     site.init()
     assert "moved public.log" in site.run("move", "2018-01").out
+
+
+def test_a_table_in_a_schema_that_only_its_owner_may_enter(site):
+    owner = f"{site.database}_owner"  # a new one, of which our role cannot be a member yet
+    site.admin(f"""CREATE ROLE {owner}; CREATE SCHEMA "Own" AUTHORIZATION {owner}; SET ROLE {owner};
+        CREATE TABLE "Own".items (id int PRIMARY KEY); INSERT INTO "Own".items VALUES (1);
+        CREATE TABLE "Own".history (itemid int REFERENCES "Own".items, clock int, PRIMARY KEY (itemid, clock)) PARTITION BY RANGE (clock);
+        CREATE TABLE "Own".january PARTITION OF "Own".history FOR VALUES FROM ({JANUARY}) TO ({FEBRUARY});
+        INSERT INTO "Own".history VALUES (1, {JANUARY})""")
+    site.only('"Own".history')
+    assert f'GRANT "{owner}" TO "tool"' in site.run("init", "--dry-run").out
+    site.init("--move-keys")
+    for verb in ("cluster", "move", "restore"):
+        assert "1 row proven" in site.run(verb, "2018-01").out
 
 
 def test_with_no_superuser_on_the_archive_even_for_init(site):
