@@ -31,6 +31,7 @@ _HINTS: dict[type[psycopg.Error], str] = {
     errors.InsufficientPrivilege: "run `archiver init` with --primary-admin and --archive-admin"
     " to grant what is needed",
     errors.DiskFull: "make room on that server, then run the same command again",
+    errors.ConfigurationLimitExceeded: "raise that limit for archiver's role, then try again",
     errors.LockNotAvailable: "another session holds a lock; try again when it has finished",
     errors.SqlclientUnableToEstablishSqlconnection: "the primary cannot reach the archive;"
     " check its `link`, then run `archiver init`",

@@ -18,7 +18,11 @@ SELECT c.oid, n.nspname AS schema, c.relname AS name, c.relkind AS kind,
            WHERE (objoid, classoid, objsubid) = (c.oid, 'pg_class'::regclass, 0)
              AND description = {catch_all_mark}) AS is_catch_all,
        EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgname = 'archiver_sealed') AS sealed,
-       CASE WHEN c.reltuples > 0 THEN c.reltuples::bigint
+       -- As the planner does, allow for the pages that have been added since the rows were counted.
+       CASE WHEN c.reltuples > 0 AND c.relpages > 0 AND c.relkind = 'r' AND (c.oid IN (TABLE locked)) IS NOT TRUE
+            THEN (c.reltuples::float8 / c.relpages * coalesce(pg_relation_size(c.oid), 0)
+                  / current_setting('block_size')::integer)::bigint
+            WHEN c.reltuples > 0 THEN c.reltuples::bigint
             ELSE pg_stat_get_live_tuples(c.oid) END AS estimated_rows,
        CASE WHEN c.relkind = 'r' THEN age(c.relfrozenxid) ELSE 0 END AS xid_age,
        EXISTS (SELECT FROM archiver.frozen WHERE partition = c.oid)

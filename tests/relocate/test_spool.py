@@ -99,7 +99,10 @@ def test_the_primary_can_sort_instead(site, layout):
 
 @pytest.mark.parametrize("name", ["in no order", "a row a series"])
 def test_a_primary_without_temporary_space_can_move(site, layout, name):
-    create(site, *TABLES[name][:2], 700_000)
+    kind, values, _ = TABLES[name]
+    create(site, kind, values, 1000)
+    site.sql(f"""ALTER TABLE history_y2018m01 SET (autovacuum_enabled = off);  -- so the statistics are stale
+                 INSERT INTO history SELECT {values} FROM generate_series(1001, 700000) AS i""")
     site.admin(f"ALTER DATABASE {site.database} SET temp_file_limit = '1MB'")
     site.configure(sort_on="primary")
     assert "temp_file_limit" in site.run("move", "2018-01", "--layout", layout, code=1).err
