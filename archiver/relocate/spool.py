@@ -1,4 +1,4 @@
-"""Sorting on the archive, so that the primary needs no temporary space, however full it is.
+"""Sorting on the archive, so that the primary needs next to no temporary space.
 
 The primary reads the partition once, from start to end, into an unlogged table on the archive:
 the spool. Its rows travel as packets where that pays, and one by one otherwise. The target is

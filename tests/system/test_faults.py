@@ -48,7 +48,7 @@ UNINSTALL_PHASES = {
     "link": [b"DROP SERVER"],
     "journal": [b"DROP SERVER", b"DROP SCHEMA"],
 }
-CARVE_PHASES = {name: PHASES[name] for name in PHASES if name != "index"}
+CARVE_PHASES = {name: PHASES[name] for name in PHASES if name not in ("load", "index")}
 EXPORT_PHASES = {
     "survey": [b"AS odd"],
     "write": [b"TO STDOUT (FORMAT csv)"],

@@ -1,7 +1,7 @@
 """Rows in transit as packets: one for each series in a range of pages, with an array per column.
 
 A time-series table lies on disk roughly in time order. So grouping a range of its pages by series
-gives arrays that are nearly always in order already, and takes no sort and no temporary file.
+gives arrays that are nearly always in order already, and takes no sort.
 The archive then only has to put the packets in order.
 """
 
