@@ -76,6 +76,7 @@ ERASE_PHASES = {
 NEAR_THE_END = [
     (2, [UNINSTALL_PHASES["link"], UNINSTALL_PHASES["journal"]]),
     (3, [PHASES["drop"], CONVERSION_PHASES["swap"], *PURGE_PHASES.values()]),
+    (4, [UNINSTALL_PHASES["archive"]]),
 ]
 
 
