@@ -192,6 +192,8 @@ def _try(
         raise busy from error
     finally:
         session.deadline = None
+        if session.broken:  # if `work` raised past the deadline, only the rollback has noticed
+            session.close()
 
 
 def _has_aborted(session: Session, transaction: str) -> bool:

@@ -7,8 +7,9 @@ import pytest
 from archiver import config_file
 from archiver.cli.terminal import Terminal
 from archiver.db import Context, Purpose
-from archiver.db.locks import giving_way
-from archiver.errors import ArchiverError
+from archiver.db.locks import giving_way, with_locks
+from archiver.db.sql import Name
+from archiver.errors import ArchiverError, BusyError
 from tests.support.application import Application
 from tests.support.interruptions import COPYING, slow_move
 from tests.support.proxy import PHASES
@@ -56,6 +57,24 @@ def test_a_stalled_tool_loses_its_locks(site, network, then):
     process = site.spawn("move", "2018-01")
     assert process.wait(60) == 0, process.stdout.read()
     assert site.value("SELECT count(*) FROM history_y2018m01 WHERE itemid = 1") == 1
+
+
+def test_work_that_asks_for_another_try_after_its_deadline_gets_one(site):
+    site.history()
+    site.init()
+    tries = []
+
+    def work(session):
+        tries.append(session.pid)
+        if len(tries) == 1:
+            eventually(
+                lambda: not site.admin(f"SELECT FROM pg_stat_activity WHERE pid = {tries[0]}")
+            )
+            raise BusyError("not yet")
+
+    with Context(config_file.load(site.path), Terminal()) as context:
+        with_locks(context, "testing", [Name("public", "history")], work)
+    assert tries[0] != tries[-1]
 
 
 def test_autovacuum_is_ousted(site):
