@@ -25,8 +25,12 @@ settings.load_profile("seeded")
 
 MEMORY = "/dev/shm"
 MEMORY_NEEDED = 4 << 30
-# Tests connect thousands of times, and by default each login hashes its password 4,096 times.
-SHARED_SETTINGS = SERVER_SETTINGS | {"scram_iterations": 1}
+SHARED_SETTINGS = SERVER_SETTINGS | {
+    # Tests connect thousands of times, and by default each login hashes its password 4,096 times.
+    "scram_iterations": 1,
+    # Otherwise it visits whichever test is running. One that wants a visit lowers this.
+    "autovacuum_naptime": "1d",
+}
 
 
 def pytest_configure():

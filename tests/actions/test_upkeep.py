@@ -7,14 +7,11 @@ from tests.support.site import JANUARY, day
 def test_closed_partitions_are_frozen(site):
     site.history()
     site.init()
-    first_xid = site.value("SELECT min(xmin::text::bigint) FROM history_y2018m01")
     site.night(day("2018-02-10"))
-    frozen = "SELECT relfrozenxid::text::bigint FROM pg_class WHERE relname = '{}'"
-    assert (
-        site.value(frozen.format("history_y2018m01"))
-        > first_xid
-        > site.value(frozen.format("history_y2018m02"))
-    )
+    frozen = """SELECT bool_and(xmin::text::bigint < frozen_below) FROM {0},
+                LATERAL (SELECT relfrozenxid::text::bigint FROM pg_class WHERE relname = '{0}') AS c (frozen_below)"""
+    assert site.value(frozen.format("history_y2018m01"))
+    assert not site.value(frozen.format("history_y2018m02"))
 
 
 def test_clustering_swaps_the_btree_for_brin(site):
