@@ -12,7 +12,7 @@ from archiver.tables.model import Table
 
 # No plan for fewer rows than this is slow.
 MIN_ROWS = 10_000
-CARRY = Name("archiver", "carry_statistics")
+CARRY_STATISTICS = Name("archiver", "carry_statistics")
 
 
 def parent_lacks(session: Session, parent: Name) -> bool:
@@ -49,11 +49,10 @@ def analyze_before_move(context: Context, table: Table) -> None:
 def carry(context: Context, source: Name, foreign: Name, rows: int, pages: int) -> bool:
     """Give a new foreign table fresh statistics of its local source. False if we may not."""
     session = context.session(PRIMARY, Purpose.HELPER)
-    if not has_superuser_procedure(session, CARRY):
+    if not has_superuser_procedure(session, CARRY_STATISTICS):
         return False
     with giving_way(context, session):
         session.execute(sql("ANALYZE {}", source))
-    session.execute(
-        sql("CALL {}({}, {}, {}, {})", CARRY, source.quoted, foreign.quoted, rows, pages)
-    )
+    arguments = source.quoted, foreign.quoted, rows, pages
+    session.execute(sql("CALL {}({}, {}, {}, {})", CARRY_STATISTICS, *arguments))
     return True

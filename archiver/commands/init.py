@@ -14,13 +14,11 @@ from archiver.journal.installation import SCHEMA
 from archiver.relocate import prospect
 from archiver.schema import obstacles
 from archiver.schema.obstacles import Obstacle
-from archiver.setup import grants, keys, link, successors
+from archiver.setup import grants, keys, link, procedures, successors
 from archiver.setup.admin import open_script
 from archiver.setup.clustering import plan_clustering
-from archiver.setup.erasure import plan_erasure
 from archiver.setup.event_trigger import plan_event_trigger, plan_rollups_trigger
 from archiver.setup.script import Script
-from archiver.setup.statistics import plan_statistics
 from archiver.tables.model import ConfiguredTable
 from archiver.tables.observe import configured, observe
 
@@ -152,9 +150,9 @@ def _plan_primary(context: Context, script: Script, tables: list[ConfiguredTable
     if any(t.config.rollups for t in tables) or (context.config.archives and is_superuser):
         plan_rollups_trigger(script)
     if context.config.archives and is_superuser:
-        plan_statistics(script)
+        procedures.plan_carry_statistics(script)
     plan_clustering(script, tables)
-    plan_erasure(script, SCHEMA)
+    procedures.plan_forget_statistics(script, SCHEMA)
     if not backups.owner_enters_schema(script.own):
         script.add_admin(backups.ADMIT_OWNER, if_refused="pg_dump fails for the database's owner")
     if version and not backups.log_is_open(script.own):
@@ -177,7 +175,7 @@ def _plan_archive(context: Context, script: Script, namespace: str, *, adopt: bo
         steps.append(installation.adopt(namespace, ours))
     if steps:
         script.add(join(steps, ";\n"))
-    plan_erasure(script, namespace)
+    procedures.plan_forget_statistics(script, namespace)
     types = "tables with enums, domains or composite types need those made there by hand"
     if not have.creates_schemas:
         grant = sql("GRANT CREATE ON DATABASE {} TO {}", ident(have.database), role)

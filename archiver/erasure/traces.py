@@ -6,16 +6,16 @@ from archiver.archive.statistics import analyze_parent
 from archiver.catalog.servers import has_superuser_procedure
 from archiver.db import PRIMARY, Context, Purpose, ServerId, Session
 from archiver.db.locks import with_locks
-from archiver.db.sql import Name, ident, load, sql
+from archiver.db.sql import Name, load, sql
 from archiver.errors import ArchiverError, BusyError
 from archiver.journal import installation
 from archiver.journal.installation import SCHEMA
 from archiver.tables.model import Table
 
 
-def can_forget_statistics(session: Session, schema: str) -> bool:
-    """Whether `init` has installed the procedure in our schema on a server."""
-    return has_superuser_procedure(session, Name(schema, "forget_statistics"))
+def forget_statistics(schema: str) -> Name:
+    """The procedure that `init` installs for this in our schema on each server."""
+    return Name(schema, "forget_statistics")
 
 
 def renew_statistics(
@@ -26,14 +26,15 @@ def renew_statistics(
     analyze()
     if not session.value(load("erasure/stale_statistics", table=table.quoted)):
         return
-    if not can_forget_statistics(session, schema):
+    forget = forget_statistics(schema)
+    if not has_superuser_procedure(session, forget):
         option = "--primary-admin" if session.server is PRIMARY else "--archive-admin"
         raise ArchiverError(
             f"cannot remove the old statistics of {table} on {session.label}",
             detail="ANALYZE does not replace them, as it finds no rows there or is told not to.",
             hint=f"run `archiver init {option} DSN` with a superuser, then this command again",
         )
-    session.execute(sql("CALL {}.forget_statistics({})", ident(schema), table.quoted))
+    session.execute(sql("CALL {}({})", forget, table.quoted))
     analyze()
 
 

@@ -16,6 +16,9 @@ from archiver.db.sql import Name, Sql, load, sql
 from archiver.errors import ArchiverError
 from archiver.schema import ddl
 
+# The procedure that spares a valid key its scan.
+CARRY_VALIDITY = Name("archiver", "carry_validity")
+
 
 @dataclass(frozen=True)
 class ForeignKey:
@@ -40,11 +43,6 @@ def referenced(keys: Sequence[ForeignKey]) -> list[Name]:
     return list(dict.fromkeys(key.references for key in keys))
 
 
-def can_carry_validity(session: Session) -> bool:
-    """Whether `init` has installed the procedure that spares a valid key its scan."""
-    return has_superuser_procedure(session, Name("archiver", "carry_validity"))
-
-
 def refusals(session: Session, keys: Sequence[ForeignKey]) -> Iterator[ArchiverError]:
     """Why these keys cannot be carried."""
     for key in keys:
@@ -53,7 +51,7 @@ def refusals(session: Session, keys: Sequence[ForeignKey]) -> Iterator[ArchiverE
                 f"our role may not refer to {key.references}, as the foreign key {key.name} does",
                 hint="`archiver init --primary-admin DSN` grants that",
             )
-        elif key.valid and not can_carry_validity(session):
+        elif key.valid and not has_superuser_procedure(session, CARRY_VALIDITY):
             yield ArchiverError(
                 f"it has the foreign key {key.name}",
                 detail="Carrying one takes a procedure that only a superuser can install.",
@@ -71,4 +69,4 @@ def carry(keys: Sequence[ForeignKey], source: Name, copy: Name) -> Iterator[Sql]
     """In the swap: give the source's keys to its identical copy. `retire` drops the source's."""
     yield from add_unchecked(keys, copy)
     if any(key.valid for key in keys):
-        yield sql("CALL archiver.carry_validity({}, {})", source.quoted, copy.quoted)
+        yield sql("CALL {}({}, {})", CARRY_VALIDITY, source.quoted, copy.quoted)

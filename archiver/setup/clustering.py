@@ -6,7 +6,7 @@ from archiver.catalog import tablespaces
 from archiver.db.sql import Name, ident, load, sql
 from archiver.journal.installation import SCHEMA
 from archiver.schema import foreign_keys
-from archiver.setup import grants
+from archiver.setup import grants, procedures
 from archiver.setup.script import Script
 from archiver.tables.model import ConfiguredTable
 
@@ -31,7 +31,7 @@ def _plan_tablespaces(script: Script, tables: Sequence[ConfiguredTable]) -> None
 
 
 def _plan_foreign_keys(script: Script, tables: Sequence[ConfiguredTable]) -> None:
-    session, role = script.own, ident(script.role)
+    session = script.own
     having = session.rows(load("setup/with_foreign_keys", tables=[table.oid for table in tables]))
     readable = [Name(row.schema, row.name) for row in having if row.is_readable]
     keys = [key for name in readable for key in foreign_keys.read(session, name)]
@@ -39,9 +39,5 @@ def _plan_foreign_keys(script: Script, tables: Sequence[ConfiguredTable]) -> Non
         grants.on_schema(script, SCHEMA, "USAGE", name.schema, script.role)
         grants.grant(script, SCHEMA, "REFERENCES", name, script.role)
     clusters = any(t.config.tablespace or t.config.cluster_after is not None for t in tables)
-    if (having or clusters) and not foreign_keys.can_carry_validity(session):
-        script.add_superuser(
-            load("setup/carry_validity", role=role),
-            if_refused="partitions with a foreign key cannot be clustered"
-            " until `init` has been run with a superuser",
-        )
+    if having or clusters:
+        procedures.plan_carry_validity(script)

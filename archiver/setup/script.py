@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from psycopg import errors
 
 from archiver.db import DatabaseError, Session
-from archiver.db.sql import Sql, ident, join, load, raw, sql
+from archiver.db.sql import Sql, ident, load, raw, sql
 from archiver.errors import ArchiverError
 from archiver.report import Reporter
 
@@ -60,11 +60,6 @@ class Script:
 
     def add_admin(self, statement: Sql, *, secret: str | None = None, if_refused: str = "") -> None:
         self.steps.append(Step(statement, True, secret, if_refused))
-
-    def add_superuser(self, statement: Sql, *, if_refused: str) -> None:
-        """A step that a lesser admin could take too, but to no use."""
-        checked = join([load("setup/require_superuser"), statement], ";\n")
-        self.add_admin(checked, if_refused=if_refused)
 
     def require_secrecy(self) -> None:
         """Raise if a password that our own role sets would show in pg_stat_statements."""

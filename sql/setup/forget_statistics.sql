@@ -1,7 +1,6 @@
 -- ANALYZE leaves the statistics of a table in which it finds no row, and those quote its old rows.
 -- Before PostgreSQL 18, not even its owner can remove them.
-DROP PROCEDURE IF EXISTS {schema}.forget_statistics;
-CREATE PROCEDURE {schema}.forget_statistics(relation regclass)
+CREATE PROCEDURE {name}(relation regclass)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $body$
 BEGIN
@@ -14,6 +13,4 @@ BEGIN
     DELETE FROM pg_statistic_ext_data
     WHERE stxoid IN (SELECT oid FROM pg_statistic_ext WHERE stxrelid = relation);
 END
-$body$;
-REVOKE ALL ON PROCEDURE {schema}.forget_statistics FROM PUBLIC;
-GRANT EXECUTE ON PROCEDURE {schema}.forget_statistics TO {role}
+$body$
