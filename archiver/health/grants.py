@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from archiver.convert import leftovers
+from archiver.convert.leftovers import leftovers
 from archiver.db import Session
 from archiver.db.sql import load
 from archiver.health.finding import Finding, warning
@@ -13,10 +13,8 @@ from archiver.tables.model import Table
 
 def wider_than_parent(session: Session, table: Table) -> Iterator[Finding]:
     """Grants that let a role get at rows by another name than the parent's."""
-    kept = table.name.plus(leftovers.SUFFIX).name
-    for row in session.rows(
-        load("health/wider_grants", parent=table.name.quoted, unpartitioned=kept)
-    ):
+    kept = [name.quoted for name in leftovers(session, table.name)]
+    for row in session.rows(load("health/wider_grants", parent=table.name.quoted, kept=kept)):
         yield warning(
             f"{row.grantee} has {row.privileges} on {first_and_count(row.tables)},"
             f" which reaches further than its grants on {table.name}",

@@ -4,9 +4,7 @@ WITH parent AS (SELECT * FROM pg_class WHERE oid = {parent}::regclass),
 holders AS (
     SELECT relid::oid FROM pg_partition_tree({parent}::regclass) WHERE level > 0
     UNION
-    SELECT c.oid FROM pg_class c, parent
-    WHERE c.relnamespace = parent.relnamespace AND c.relkind = 'r'
-      AND starts_with(c.relname, {unpartitioned})
+    SELECT to_regclass(unnest({kept}::text[]))
     UNION
     SELECT to_regclass('archiver.old_' || id) FROM archiver.attempts WHERE parent = {parent}::regclass
 ), wider AS (

@@ -46,6 +46,18 @@ def test_check_lists_the_grants_that_reach_further_than_the_parents(site):
     assert site.admin(READABLE) == []
 
 
+def test_check_finds_what_a_conversion_left_after_the_parent_is_renamed(site):
+    site.sql("""CREATE TABLE history (itemid bigint, clock integer NOT NULL);
+                 INSERT INTO history VALUES (1, extract(epoch FROM now())); CREATE INDEX ON history (itemid, clock)""")
+    site.init()
+    site.run("partition", "history", "--key", "clock")
+    site.sql(
+        "ALTER TABLE history RENAME TO readings; GRANT SELECT ON history_unpartitioned TO visitor"
+    )
+    site.only("readings")
+    assert "visitor has SELECT on public.history_unpartitioned" in site.attempt("check").out
+
+
 def test_the_owners_pg_dump_goes_on_working(site, network):
     site.history()
     site.configure(keep_source="1 day")
