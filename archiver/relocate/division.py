@@ -19,7 +19,7 @@ from archiver.catalog.digest import Digest, digest
 from archiver.db import PRIMARY, Context, Purpose, Session
 from archiver.db.locks import giving_way
 from archiver.db.pipe import pipe
-from archiver.db.sql import Sql, idents, sql
+from archiver.db.sql import Sql, idents, raw, sql
 from archiver.errors import ArchiverError, DisturbedError
 from archiver.journal.records import Location
 from archiver.relocate.job import Division, Job, Origin, creation_lock
@@ -72,13 +72,16 @@ def gather(context: Context, job: Job, reader: Session) -> Digest:
 
 def rows(job: Job, fraction: float = 1) -> Sql:
     """A FROM item, for the source's reader, with the rows for the target or a fraction of them."""
-    return _where(job, fraction, job.division.stored.inside if job.division else None)
+    return _where(job, fraction, for_target(job))
 
 
-def _where(job: Job, fraction: float, condition: Sql | None) -> Sql:
+def for_target(job: Job) -> Sql:
+    """The condition that a row of the source meets unless it goes to a container's local part."""
+    return job.division.stored.inside if job.division else raw("true")
+
+
+def _where(job: Job, fraction: float, condition: Sql) -> Sql:
     found = replace(job.source.projection, with_gathered=job.late is not None).rows(fraction)
-    if condition is None:
-        return found
     return sql("(SELECT * FROM {} WHERE {}) AS archiver_rows", found, condition)
 
 

@@ -148,12 +148,10 @@ class Job:
     def side_by_side(
         self, here: Callable[[], T], beside: Callable[[], U], session: Session
     ) -> tuple[T, U]:
-        """`in_parallel`, with `beside` on `session`. Under a rate limit, on one core in turn."""
+        """`in_parallel`, with `beside` on `session`. Under a rate limit, one after the other."""
         if not self.table.config.rate_limit:
             return in_parallel(here, beside, [session])
-        session.execute("SET max_parallel_workers_per_gather = 0")
         first = beside()
-        session.execute("RESET max_parallel_workers_per_gather")
         return here(), first
 
     def require_undisturbed(self, context: Context, primary: Session, triggers: Triggers) -> None:

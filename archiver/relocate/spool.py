@@ -129,20 +129,21 @@ class Spool:
             rows=job.source.projection.over(sql("{}", job.source.relation), "ctid"),
             first=first,
             pages=pages,
-            wanted=job.division.stored.inside if job.division else raw("true"),
+            wanted=division.for_target(job),
         )
 
     def _create(self) -> None:
         name, session = self._name, self.session
-        columns = self._packets.stored_columns if self._is_packed else self._layout.columns
+        columns = join(map(ddl.typed, self._layout.columns))
+        if self._is_packed:
+            columns = sql("archiver_page bigint, {}", self._packets.stored_columns)
         session.run(
             creation_lock(self._job.id),
             sql(
-                "CREATE UNLOGGED TABLE {} ({}{})"
+                "CREATE UNLOGGED TABLE {} ({})"
                 " WITH (autovacuum_enabled = off, toast.autovacuum_enabled = off)",
                 name,
-                when(self._is_packed, "archiver_page bigint, archiver_bucket integer, "),
-                join(map(ddl.typed, columns)),
+                columns,
             ),
             ddl.revoke_all(name, name.schema),
         )

@@ -25,6 +25,7 @@ from archiver.relocate.spool import Spool
 
 # Below this, a checkpoint costs the archive more than it can show.
 FLUSHED_FROM_BYTES = 1 << 20
+_ON_ONE_CORE = "SET LOCAL max_parallel_workers_per_gather = 0"
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ def _from_snapshot(context: Context, job: Job, send: Callable[[Session], int]) -
 def _source_digest(session: Session, job: Job) -> Digest:
     """The snapshot's digest. It is taken apart from the stream, so it proves the pipe too."""
     projection, relation = job.source.projection, job.source.relation
-    session.execute("SET LOCAL max_parallel_workers_per_gather = 0")  # it outruns the stream anyway
+    session.execute(_ON_ONE_CORE)  # it outruns the stream anyway
     if job.partition.archived and not job.request.accept_damage:
         present = verify.prove(session, job.partition.archived, relation, job.label)
         wanted = column_hashes(job.layout.columns)
@@ -211,9 +212,7 @@ def _read_back_and_index(context: Context, job: Job, expected: Digest) -> None:
     layout, relation = job.layout, job.target.relation
     context.report.step(f"{job.label}: proving and indexing {expected.rows:,} rows")
     _, found = job.side_by_side(
-        lambda: layout.index(writer),
-        lambda: digest(helper, sql("{}", relation), layout.columns),
-        helper,
+        lambda: layout.index(writer), lambda: _target_digest(helper, job), helper
     )
     if found != expected:
         raise DamageError(
@@ -227,6 +226,13 @@ def _read_back_and_index(context: Context, job: Job, expected: Digest) -> None:
         writer.execute(sql("ANALYZE {}", table))
     if isinstance(layout, ArchivedLayout):
         layout.apply(writer, job.schema.request(context.primary, job.table.name))
+
+
+def _target_digest(session: Session, job: Job) -> Digest:
+    with session.transaction():
+        if job.table.config.rate_limit:
+            session.execute(_ON_ONE_CORE)
+        return digest(session, sql("{}", job.target.relation), job.layout.columns)
 
 
 def _stage_foreign_table(context: Context, job: Job, loaded: Loaded) -> None:

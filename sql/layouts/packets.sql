@@ -1,3 +1,3 @@
-SELECT {bucket} AS archiver_bucket, {series} {arrays}
+SELECT {key_of_row}, {arrays}
 FROM {rows}
 GROUP BY {key} {alone}

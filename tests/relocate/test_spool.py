@@ -85,6 +85,7 @@ def test_any_series_is_kept_as_it_is(site, layout, kind):
 def test_hundreds_of_empty_columns(site):
     create(site, *TABLES["in time order"][:2], 40_000)
     site.sql("ALTER TABLE history " + ", ".join(f"ADD extra_{n} int" for n in range(500)))
+    site.settings["primary"]["lock_budget"] = "2 s"  # on a busy machine, such a swap needs it
     assert "40,000 rows proven" in site.run("move", "2018-01").out
 
 

@@ -82,7 +82,7 @@ class Columnar(ArchivedLayout):
         found = source.row(
             load(
                 "layouts/columnar_survey",
-                series=self._series_list(),
+                series=join((sql("{}, ", ident(c.name)) for c in self._series), ""),
                 ticks=self._ticks.of(ident(self._time.name)),
                 width=self._width(),
                 nulls=join(
@@ -130,7 +130,7 @@ class Columnar(ArchivedLayout):
 
     @property
     def sort_columns(self) -> Sequence[str]:
-        return [*(column.name for column in self._series), "archiver_bucket"]
+        return self.packets.key_columns
 
     @property
     def bucket(self) -> Sql:
@@ -143,10 +143,8 @@ class Columnar(ArchivedLayout):
             for column in self.packets.arrays
         ]
         ordered = sql(
-            "SELECT {series} {bucket} AS archiver_bucket, {values} FROM {rows}"
-            " ORDER BY {batch}, {time}",
-            series=self._series_list(),
-            bucket=self.bucket,
+            "SELECT {batch_of_row}, {values} FROM {rows} ORDER BY {batch}, {time}",
+            batch_of_row=self.packets.key_of_row(self.bucket),
             values=join(values),
             rows=rows,
             batch=batch,
@@ -245,13 +243,12 @@ class Columnar(ArchivedLayout):
         # One probe for each series and bucket, however many of its rows have changed.
         ticks = self._ticks.of(ident(self._time.name))
         changed = sql(
-            "SELECT {series} {bucket} AS archiver_bucket, min({ticks}) AS archiver_from,"
+            "SELECT {batch_of_row}, min({ticks}) AS archiver_from,"
             " max({ticks}) AS archiver_to FROM {changes} WHERE archiver_n < 0 GROUP BY {batch}",
-            series=self._series_list(),
-            bucket=self.bucket,
+            batch_of_row=self.packets.key_of_row(self.bucket),
             ticks=ticks,
             changes=CHANGES,
-            batch=idents(self.sort_columns),
+            batch=self.packets.key,
         )
         bucket, first, last = (ident("c", f"archiver_{n}") for n in ("bucket", "from", "to"))
         overlaps = self._overlaps("c", bucket, first, last)
@@ -261,9 +258,6 @@ class Columnar(ArchivedLayout):
         return super().remove(session)
 
     # Pieces of SQL
-
-    def _series_list(self) -> Sql:
-        return join((sql("{}, ", ident(column.name)) for column in self._series), "")
 
     def _width(self) -> Sql:
         """About how many bytes a row adds to its batch."""

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from archiver.catalog.definition import Column
-from archiver.db.sql import Sql, ident, idents, join, load, sql, when
+from archiver.db.sql import Sql, ident, idents, join, load, raw, sql, when
+from archiver.schema import ddl
 
 # Grouping must not merge values that are equal but not identical, such as 1.0 and 1.00.
 _SERIES_TYPES = {"int2", "int4", "int8", "text", "varchar", "name", "uuid", "bool", "bytea", "enum"}
@@ -36,15 +37,25 @@ class Packets:
         )
 
     @property
-    def key(self) -> Sql:
-        """What the rows of a packet have in common, as a list of columns."""
-        return idents([*(column.name for column in self.series), "archiver_bucket"])
+    def key_columns(self) -> list[str]:
+        """What the rows of a packet have in common."""
+        return [*(column.name for column in self.series), "archiver_bucket"]
 
     @property
-    def stored_columns(self) -> list[Column]:
-        """Those of the spool, after archiver_page and archiver_bucket."""
-        arrays = (replace(c, type=f"{c.type}[]", length=-1) for c in self.arrays)
-        return [*self.series, *arrays]
+    def key(self) -> Sql:
+        return idents(self.key_columns)
+
+    def key_of_row(self, bucket: Sql) -> Sql:
+        """The select list that gives `key`, with the expression for a row's bucket."""
+        series = (ident(column.name) for column in self.series)
+        return join([*series, sql("{} AS archiver_bucket", bucket)])
+
+    @property
+    def stored_columns(self) -> Sql:
+        """The definitions of the columns that `pack` gives."""
+        arrays = (replace(c, type=f"{c.type}[]") for c in self.arrays)
+        bucket = raw("archiver_bucket integer")
+        return join([*map(ddl.typed, self.series), bucket, *map(ddl.typed, arrays)])
 
     def pack(self, rows: Sql, bucket: Sql) -> Sql:
         """The query that makes packets of a FROM item, which must have the column ctid.
@@ -55,8 +66,7 @@ class Packets:
         varying = [ident(column.name) for column in self.arrays if column.length < 0]
         return load(
             "layouts/packets",
-            bucket=bucket,
-            series=join((sql("{}, ", ident(column.name)) for column in self.series), ""),
+            key_of_row=self.key_of_row(bucket),
             arrays=self.each("array_agg({})"),
             rows=rows,
             key=self.key,
