@@ -90,6 +90,7 @@ class _Old:
         }
         if not self._renamed:
             self._spec = self._read_spec(session, found)
+            self._edges = self._read_edges(session)
             before = self._layout(self._spec)
             if isinstance(before, Columnar):
                 before.create_packed_view(session)
@@ -120,10 +121,18 @@ class _Old:
 
     def _layout(self, spec: TableSpec) -> ArchivedLayout:
         layout = self._kind(spec, self._owner)
-        edges = re.search(r"width_bucket\(.*?, +'\{([\d,]+)\}'", self._source, re.DOTALL)
-        if isinstance(layout, Columnar) and edges:
-            layout.edges = [int(edge) for edge in edges[1].split(",")]
+        if isinstance(layout, Columnar):
+            layout.edges = self._edges
         return layout
+
+    def _read_edges(self, session: Session) -> list[str]:
+        """Those of a columnar table's buckets. Its write function has them, in ticks."""
+        found = re.search(r"width_bucket\(.*?, +'(\{[\d,]+\})'", self._source, re.DOTALL)
+        if not found:
+            return []
+        ticks = Ticks(self._spec.key, self._spec.bounds)
+        times = ticks.time(sql("unnest({}::{}[])", found[1], ticks.type))
+        return session.column(sql("SELECT {}::text", times))
 
     def _hash_logged_rows(self, session: Session) -> None:
         parts = {"schema": ident(self.relation.schema), "tag": self.relation.name}

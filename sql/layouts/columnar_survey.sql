@@ -1,7 +1,7 @@
 -- From a sample: buckets that give the typical row a batch of a good size, the largest batch, and
 -- which of some columns have NULLs.
 WITH sample AS MATERIALIZED (
-    SELECT {series} {ticks} AS archiver_ticks, {width} AS archiver_width,
+    SELECT {series} {time} AS archiver_time, {width} AS archiver_width,
            ARRAY[{nulls}]::text[] AS archiver_nulls
     FROM {sample}
 ), typical AS (
@@ -16,11 +16,12 @@ WITH sample AS MATERIALIZED (
 ), edges AS MATERIALIZED (
     SELECT ARRAY(SELECT DISTINCT unnest(quantiles) ORDER BY 1) AS archiver_edges
     FROM (SELECT percentile_disc(ARRAY(SELECT i::float8 / n FROM buckets, generate_series(1, n - 1) i))
-                     WITHIN GROUP (ORDER BY archiver_ticks) AS quantiles
+                     WITHIN GROUP (ORDER BY archiver_time) AS quantiles
           FROM sample) AS found
 )
-SELECT (SELECT archiver_edges FROM edges) AS edges, coalesce(max(bytes) / {fraction}, 0) AS heaviest,
+SELECT (SELECT archiver_edges::text[] FROM edges) AS edges,
+       coalesce(max(bytes) / {fraction}, 0) AS heaviest,
        ARRAY(SELECT DISTINCT unnest(archiver_nulls)
              FROM (SELECT DISTINCT archiver_nulls FROM sample) AS kinds) AS with_nulls
 FROM (SELECT sum(archiver_width) AS bytes FROM sample, edges
-      GROUP BY {series} width_bucket(archiver_ticks, archiver_edges)) AS each_batch
+      GROUP BY {series} width_bucket(archiver_time, archiver_edges)) AS each_batch

@@ -44,7 +44,7 @@ class Columnar(ArchivedLayout):
         self._time = spec.like.column(spec.key.column)
         self._series = self.packets.series
         self._values = [c for c in self.columns if c not in (*self._series, self._time)]
-        self.edges: list[int] = []  # in ticks: where each bucket but the first starts
+        self.edges: list[str] = []  # the time at which each bucket but the first starts
         self._cut = True
         # An element of an array is found at once if all have one length and none is NULL.
         self._fixed = [c for c in self._values if c.length > 0 and not c.is_array]
@@ -83,7 +83,7 @@ class Columnar(ArchivedLayout):
             load(
                 "layouts/columnar_survey",
                 series=join((sql("{}, ", ident(c.name)) for c in self._series), ""),
-                ticks=self._ticks.of(ident(self._time.name)),
+                time=sql("{}::{}", ident(self._time.name), raw(self.spec.key.type)),
                 width=self._width(),
                 nulls=join(
                     sql("CASE WHEN num_nulls({}) > 0 THEN {} END", ident(c.name), c.name)
@@ -134,7 +134,7 @@ class Columnar(ArchivedLayout):
 
     @property
     def bucket(self) -> Sql:
-        return self._bucket(self._ticks.of(ident(self._time.name)))
+        return self._bucket(ident(self._time.name))
 
     def export(self, rows: Sql) -> Sql:
         batch, time = self.packets.key, ident(self._time.name)
@@ -269,15 +269,23 @@ class Columnar(ArchivedLayout):
         ]
         return join([sql("{}::int8", fixed), *varying], " + ")
 
-    def _bucket(self, ticks: Sql) -> Sql:
-        if not self.edges:
-            return super().bucket
-        return sql("width_bucket({}, {}::{}[])", ticks, self.edges, self._ticks.type)
+    def _bucket(self, time: Sql) -> Sql:
+        """A binary search among the edges, written out, since width_bucket is far slower."""
+
+        def among(first: int, last: int) -> Sql:
+            if first == last:
+                return sql("{}", first)
+            middle = (first + last) // 2
+            halves = among(first, middle), among(middle + 1, last)
+            return sql("CASE WHEN {} < {} THEN {} ELSE {} END", time, self.edges[middle], *halves)
+
+        return among(0, len(self.edges)) if self.edges else super().bucket
 
     def _holds(self, row: str) -> Sql:
         """Whether batch b may hold a given row."""
-        ticks = self._ticks.of(ident(row, self._time.name))
-        return self._overlaps(row, self._bucket(ticks), ticks, ticks)
+        time = ident(row, self._time.name)
+        ticks = self._ticks.of(time)
+        return self._overlaps(row, self._bucket(time), ticks, ticks)
 
     def _overlaps(self, row: str, bucket: Sql, first: Sql, last: Sql) -> Sql:
         """Whether batch b may hold rows of a given row's series, in a bucket, between two ticks."""
@@ -345,9 +353,7 @@ class Columnar(ArchivedLayout):
 
     def create_packed_view(self, session: Session) -> None:
         """A time filter cannot pass through unnest, but it can rule out a bucket's whole branch."""
-        starts = self._ticks.time(sql("unnest({}::{}[])", self.edges, self._ticks.type))
-        times = session.column(sql("SELECT {}::text", starts))
-        time = ident(self._time.name)
+        time, starts, ends = ident(self._time.name), [None, *self.edges], [*self.edges, None]
         branches = [
             self._branch(
                 bucket,
@@ -357,7 +363,7 @@ class Columnar(ArchivedLayout):
                     if at
                 ),
             )
-            for bucket, (start, end) in enumerate(zip([None, *times], [*times, None], strict=True))
+            for bucket, (start, end) in enumerate(zip(starts, ends, strict=True))
         ]
         session.run(
             sql("CREATE OR REPLACE VIEW {} AS {}", self.packed, join(branches, " UNION ALL ")),
