@@ -77,7 +77,7 @@ def refusals(
     """What in the table itself, or in its statements, keeps it from being partitioned."""
     yield from obstacles.find(session, source.name, None, OBSTACLES.difference(ignoring))
     yield from statements.changing_by_ctid(session, source.name)
-    yield from key_limits.against_partitioning(source, column, moved)
+    yield from key_limits.against_partitioning(session, source, column, moved)
     yield from key_limits.against_moving(session, source, moved)
     if source.unlogged:
         yield ArchiverError("it is unlogged", hint="use ALTER TABLE ... SET LOGGED")

@@ -14,6 +14,7 @@ from archiver.inspection.usage import Usage
 from archiver.relocate import prospect
 from archiver.schema import foreign_keys, kept_keys, key_limits, obstacles, statements
 from archiver.schema.obstacles import Obstacle
+from archiver.schema.surrogates import is_surrogate
 from archiver.tables.model import Partition, Table
 
 MAX_PARTITIONS = 100  # the oldest, which go first
@@ -68,7 +69,7 @@ def _against_archive(session: Session, table: Table, usage: Usage) -> Iterator[A
     if any(index.enforces for index in indexes):
         moved = [index for index in indexes if key_limits.is_pinning(index)]
         yield from key_limits.against_moving(session, table.parent, moved)
-        yield from _signs_of_a_needed_key(table, usage)
+        yield from _signs_of_a_needed_key(session, table, usage)
     yield from statements.sampling(session, table.name)
     # `types.used_by` also looks inside domains and composites, but needs what `init` installs.
     bases = (column.base.removeprefix("_") for column in table.parent.columns)
@@ -79,10 +80,10 @@ def _against_archive(session: Session, table: Table, usage: Usage) -> Iterator[A
         yield from kept_keys.refusals(session, partition.name, of_our_role=False)
 
 
-def _signs_of_a_needed_key(table: Table, usage: Usage) -> Iterator[ArchiverError]:
+def _signs_of_a_needed_key(session: Session, table: Table, usage: Usage) -> Iterator[ArchiverError]:
     """Moving a key that upserts name breaks every write, so doubt is reason enough not to."""
     keys = [index for index in table.parent.indexes if index.enforces]
-    natural = next((key for key in keys if not key_limits.is_surrogate(table.parent, key)), None)
+    natural = next((key for key in keys if not is_surrogate(session, table.parent, key)), None)
     if natural and usage.partition_maker not in (None, "pg_partman"):
         yield ArchiverError(
             f"{usage.partition_maker} makes its partitions, and relies on the parent to give each"

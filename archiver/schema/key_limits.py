@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from archiver.catalog.definition import Column, Definition, Index
+from archiver.catalog.definition import Definition, Index
 from archiver.config import TableConfig
 from archiver.db import Session
 from archiver.db.sql import Name, load
@@ -11,6 +11,12 @@ from archiver.schema import obstacles
 from archiver.schema.foreign_keys import ForeignKey, referenced
 from archiver.schema.obstacles import Obstacle
 from archiver.schema.statements import naming_a_conflict
+from archiver.schema.surrogates import is_surrogate
+
+_IF_GENERATED = (
+    ". If the application draws its values from a sequence or at random, give the column such a"
+    " DEFAULT, as nextval(...) or gen_random_uuid(), and use --move-keys"
+)
 
 
 def is_pinning(index: Index) -> bool:
@@ -43,32 +49,24 @@ def to_move(indexes: Sequence[Index], time: str, config: TableConfig) -> list[In
     return [index for index in indexes if is_pinning(index) and moves(index)]
 
 
-def is_surrogate(table: Definition, key: Index) -> bool:
-    """Whether a key is unique by the way in which its values are made, enforced or not."""
-
-    def is_made_up(column: Column) -> bool:
-        is_random_id = key.is_primary_key and len(key.columns) == 1 and column.base == "uuid"
-        return column.generates_ids or is_random_id
-
-    return not key.is_exclusion and any(is_made_up(table.column(name)) for name in key.columns)
-
-
 def against_partitioning(
-    table: Definition, time: str, moved: Sequence[Index]
+    session: Session, table: Definition, time: str, moved: Sequence[Index]
 ) -> Iterator[ArchiverError]:
     """The keys of a plain table that stand in the way; those that nothing helps come first."""
     keys = [index for index in table.indexes if index.is_exclusion or lacks_time(index, time)]
     detail = f"A partitioned table can have only unique keys that include {time}."
+    surrogates = [key for key in keys if is_surrogate(session, table, key)]
     for key in keys:
-        if not is_surrogate(table, key):
+        if key not in surrogates:
             yield ArchiverError(
                 f"{key.name} cannot be enforced partition by partition",
                 detail=f"{detail} Its values come from the application, so a duplicate in"
                 " another period would go unnoticed.",
-                hint=f"drop it, or replace it with a key that includes {time}",
+                hint=f"drop it, or replace it with a key that includes {time}"
+                + (_IF_GENERATED if key.unique and len(key.columns) == 1 else ""),
             )
-    for key in keys:
-        if is_surrogate(table, key) and key not in moved:
+    for key in surrogates:
+        if key not in moved:
             yield ArchiverError(
                 f"the key {key.name} lacks {time}",
                 detail=detail,
@@ -120,7 +118,7 @@ def given_up(
             yield (
                 f"({columns}) is unique only within each partition: a value that is given by hand"
                 f" can be repeated in another period. A lookup by it without {time} reads every"
-                " partition, and so needs the archive, unless it is a sequence-fed id"
+                " partition, and so needs the archive, unless it is a serial or an identity"
             )
         if key.is_primary_key:
             yield (

@@ -88,7 +88,7 @@ class Obstacle(Enum):
     DEPENDENT = (
         "{} depends on it",
         "It would go on pointing at the old table.",
-        "drop it and create it again afterwards, or base it on the parent",
+        "drop it and create it again afterwards; if it is on a partition, base it on the parent",
     )
     VIEW = (
         "{} depends on it",

@@ -141,7 +141,9 @@ def _declared_order(table: Table, local: Definition) -> tuple[str, ...]:
         indexes = [
             index
             for index in (*required_indexes(table), *local.indexes)
-            if index.columns and (index.method == "btree" or index.comment == CLUSTERED_MARK)
+            if index.columns
+            and (index.method == "btree" or index.comment == CLUSTERED_MARK)
+            and not _is_random_id(index, local, time)
         ]
         if not indexes:
             return ()
@@ -151,3 +153,9 @@ def _declared_order(table: Table, local: Definition) -> tuple[str, ...]:
         )
         columns = (*best.columns[1:], time) if best.columns[0] == time else best.columns
     return tuple(dict.fromkeys((*columns, time)))
+
+
+def _is_random_id(index: Index, local: Definition, time: str) -> bool:
+    """Whether it is a key, such as a UUID, whose order would scatter the times of every series."""
+    integers = {column.name for column in local.columns if column.base in ("int2", "int4", "int8")}
+    return index.unique and time not in index.columns and index.columns[0] not in integers

@@ -129,3 +129,22 @@ def test_a_random_id_and_rows_that_wait_in_a_catch_all(site):
     assert site.sql("SELECT item FROM history ORDER BY 1") == [(2,), (None,)]
     with pytest.raises(psycopg.errors.ForeignKeyViolation):
         site.sql("INSERT INTO history VALUES (gen_random_uuid(), '2017-01-05', 1)")
+
+
+def test_an_id_that_the_orm_makes_is_a_surrogate(site):
+    site.sql("CREATE TABLE history (); CREATE SEQUENCE history_seq")
+    site.init()
+    for column, value, is_surrogate in [
+        ("id bigint", "n", True),
+        ("id varchar(36)", "gen_random_uuid()", True),
+        ("id text", "'c' || left(md5(n::text), 24)", True),
+        ("id char(26)", "'01' || upper(left(md5(n::text), 24))", True),
+        ("invoice bigint", "n", False),
+        ("id text", "CASE n WHEN 5 THEN 'mine' ELSE gen_random_uuid()::text END", False),
+    ]:
+        site.sql(f"""DROP TABLE history; CREATE TABLE history ({column} PRIMARY KEY, at date);
+                     INSERT INTO history SELECT {value}, '2018-01-01' FROM generate_series(1, 9) n""")
+        said = site.run(*CONVERT, "--move-keys", "--dry-run", code=0 if is_surrogate else 1).err
+        assert ("unique only within each partition" if is_surrogate else "such a DEFAULT") in said
+    site.sql("ALTER TABLE history ALTER id SET DEFAULT gen_random_uuid()")
+    site.run(*CONVERT, "--move-keys", "--dry-run")

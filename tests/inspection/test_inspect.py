@@ -151,3 +151,12 @@ def test_estimates_are_within_a_third(site, on_btrfs):
         month = site.partitions()["2018-01"]
         assert month["bytes_source"] == "compsize"
         assert 2 / 3 < estimates[layout] / month["bytes"] < 4 / 3
+
+
+def test_a_random_id_does_not_set_the_order(site):
+    site.sql(f"""CREATE TABLE events (id text PRIMARY KEY, tenant_id int, at timestamptz);
+                 CREATE INDEX ON events (tenant_id);
+                 INSERT INTO events SELECT gen_random_uuid(), n % 10, t FROM {TIMES}""")
+    events = inspect(site, user="app")["tables"]["events"]
+    assert (events["route"], events["order_by"]) == ("archive", ["tenant_id", "at"])
+    assert inspect(site)["tables"]["events"]["route"] == "none"  # it cannot see the ids
