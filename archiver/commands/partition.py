@@ -6,7 +6,7 @@ from archiver.carve import default
 from archiver.catalog.definition import describe
 from archiver.changes.cutover import retry_when_disturbed
 from archiver.config import TableConfig
-from archiver.convert import steps
+from archiver.convert import steps, triggers
 from archiver.convert.plan import Plan, examine, refusal_of_nulls
 from archiver.db import PRIMARY, Context, Purpose
 from archiver.db.locks import claiming_table, giving_way, require_lockable
@@ -88,6 +88,8 @@ def _examine(context: Context, found: ConfiguredTable, key: str, move_keys: bool
             found.name, key, plan.moved, references, found.config.create_partitions
         ):
             context.report.warning(sentence)
+    for sentence in triggers.notices(context.primary, plan.source):
+        context.report.warning(sentence)
     require_lockable(context, f"on {found.name}", [found.name])
     return plan
 

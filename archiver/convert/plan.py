@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from archiver.catalog.definition import Definition, Index, describe
-from archiver.convert import views
+from archiver.convert import triggers, views
 from archiver.convert.views import View
 from archiver.db import Context, Session
 from archiver.db.sql import Name, fingerprint, ident, sql
@@ -79,6 +79,7 @@ def refusals(
     yield from statements.changing_by_ctid(session, source.name)
     yield from key_limits.against_partitioning(session, source, column, moved)
     yield from key_limits.against_moving(session, source, moved)
+    yield from triggers.refusals(session, source, column)
     if source.unlogged:
         yield ArchiverError("it is unlogged", hint="use ALTER TABLE ... SET LOGGED")
     if source.column(column).generated:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from archiver.catalog.definition import Index
 from archiver.catalog.types import UserType
-from archiver.convert import plan, views
+from archiver.convert import plan, triggers, views
 from archiver.db import PRIMARY, Session
 from archiver.db.sql import Name
 from archiver.errors import ArchiverError
@@ -119,6 +119,7 @@ def changes(session: Session, table: Table, route: Route, has_null_times: bool) 
         )
         if on_it := views.read(session, name):
             yield f"views are pointed at the new table: {', '.join(str(v.name) for v in on_it)}"
+        yield from triggers.notices(session, parent)
         if has_null_times:
             yield f"it gets a default partition, because {time} is NULL in some rows"
         elif notice := plan.refusal_of_nulls(parent, time):
