@@ -87,7 +87,7 @@ def _setup_lines(setup: Setup) -> Iterator[str]:
 
 def as_json(found: Inspection) -> str:
     def table(advice: Advice) -> dict[str, object]:
-        hidden = ("grants", "superuser")  # the set-up has them
+        hidden = ("grants", "extensions", "superuser")  # the set-up has them
         return {key: value for key, value in vars(advice).items() if key not in hidden} | {
             "route": advice.route.name,
             "obstacles": [

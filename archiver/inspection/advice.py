@@ -38,6 +38,7 @@ class Advice:
     unestimated: str | None  # why there are none
     settings: dict[str, Setting]  # for its section of the configuration
     grants: list[str]  # the statements, beyond those of `init`, that our role needs
+    extensions: list[str]  # the statements that install those that its archive needs
     superuser: str | None  # its owner, if that is one
 
 
@@ -61,7 +62,9 @@ def advise(
     spec = _spec(session, candidate, table, is_readable=unestimated is None)
     used = usage.observe(session, candidate, table)
     way = route.decide(session, table, used)
-    kept = [i for i in used.used_indexes if not partitions.is_replaced_by_brin(i, spec.order_by)]
+    wanted = [i for i in used.used_indexes if not partitions.is_replaced_by_brin(i, spec.order_by)]
+    unshippable = session.column(load("inspection/unshippable_indexes", table=found.oid))
+    kept = [index for index in wanted if index.name not in unshippable]
     sizes: dict[str, int] = {}
     if probe.rows and not unestimated:
         taken = sample.take(session, candidate, table, spec.order_by, probe, effort)
@@ -86,6 +89,7 @@ def advise(
         None if sizes else unestimated or "the sample has no rows",
         dict(_settings(spec, way, used, kept, tablespace)),
         needs.grants,
+        session.column(load("inspection/extensions", table=found.oid)),
         needs.superuser,
     )
 
@@ -162,13 +166,18 @@ def _reasons_for_settings(
     if way.name != "archive":
         return
     shed = [
-        index.name or ""
+        index
         for index in table.parent.indexes
         if not (index.enforces or index in kept)
         and not partitions.is_replaced_by_brin(index, spec.order_by)
     ]
-    if shed:
-        yield f"archived partitions go without indexes that were not seen in use: {', '.join(shed)}"
+    if unused := ", ".join(i.name or "" for i in shed if i not in used.used_indexes):
+        yield f"archived partitions go without indexes that were not seen in use: {unused}"
+    if missed := ", ".join(i.name or "" for i in shed if i in used.used_indexes):
+        yield (
+            f"queries that use {missed} will fetch the archived rows to test them, since"
+            " postgres_fdw sends no condition on functions and types that are not built in"
+        )
     if used.joined:
         yield (
             "queries join it, so the planner asks the archive (remote_estimates); those not"

@@ -10,7 +10,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from archiver.catalog import tablespaces
 from archiver.db import Session
-from archiver.db.sql import load
+from archiver.db.sql import ident, load
 from archiver.inspection.advice import Advice, Setting
 
 ROLE = "archiver"
@@ -56,7 +56,7 @@ def write(
     }
     init = ["init", "--primary-admin", make_conninfo(**primary, user=superuser or about.admin)]
     if "archive" in routes:
-        archive_sql = [*create_role, about.create_database]
+        archive_sql = [*create_role, about.create_database, *_extensions(archive["dbname"], tables)]
         sections["archives.cold"] = {"dsn": make_conninfo(**archive, user=ROLE)}
         init += ["--archive-admin", make_conninfo(**archive, user="postgres")]
     sections |= {f"tables.{_toml(table.name)}": table.settings for table in tables}
@@ -75,6 +75,12 @@ def write(
 def _address(dsn: str, **defaults: str) -> dict[str, str]:
     given = defaults | {key: str(value) for key, value in conninfo_to_dict(dsn).items()}
     return {key: given[key] for key in _ADDRESS if key in given}
+
+
+def _extensions(database: str, tables: Sequence[Advice]) -> list[str]:
+    archived = (table for table in tables if table.route.name == "archive")
+    statements = dict.fromkeys(each for table in archived for each in table.extensions)
+    return [rf"\connect {ident(database).as_string()}", *statements] if statements else []
 
 
 def _conversions(tables: Sequence[Advice]) -> Iterator[list[str]]:

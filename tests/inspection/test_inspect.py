@@ -160,3 +160,20 @@ def test_a_random_id_does_not_set_the_order(site):
     events = inspect(site, user="app")["tables"]["events"]
     assert (events["route"], events["order_by"]) == ("archive", ["tenant_id", "at"])
     assert inspect(site)["tables"]["events"]["route"] == "none"  # it cannot see the ids
+
+
+def test_the_archive_gets_the_extensions_and_no_index_that_it_could_not_use(site, monkeypatch):
+    site.admin("CREATE SCHEMA addons; GRANT USAGE ON SCHEMA addons TO PUBLIC")
+    site.sql("CREATE EXTENSION hstore; CREATE EXTENSION pg_trgm; CREATE DOMAIN tags AS hstore")
+    site.admin("CREATE EXTENSION citext SCHEMA addons")
+    site.sql(f"""CREATE TABLE mails (at timestamptz, sender addons.citext, tags tags[], body text);
+        INSERT INTO mails SELECT t, 'Me', NULL, md5(n::text) FROM {TIMES};
+        CREATE INDEX words ON mails USING gin (body gin_trgm_ops); SET enable_seqscan = off;
+        SELECT FROM mails WHERE body LIKE '%abc%'; SELECT pg_stat_force_next_flush()""")
+    found = inspect(site, *archive_option(site), user="app")
+    assert "keep_indexes" not in found["configuration"]
+    assert "queries that use words will fetch" in said(found["tables"]["mails"])
+    assert "pg_trgm" not in str(found["archive_sql"])
+    follow(site, found, monkeypatch)
+    assert "archived" in site.tiers().values()
+    assert site.value("SELECT count(*) FROM mails WHERE sender OPERATOR(addons.=) 'me'") == 2000

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from contextlib import ExitStack
 
 from tests.support.site import drop_database
 
@@ -31,9 +32,12 @@ def follow(site, found, monkeypatch):
     }
     passwords.write_text("".join(f"*:{s.port}:*:*:{s.password}\n" for s, _ in sides.values()))
     for side, (server, database) in sides.items():
-        with server.connect(database) as admin:
+        with ExitStack() as stack:
+            admin = stack.enter_context(server.connect(database))
             for statement in found[side]:
-                if statement == r"\password archiver":  # which would prompt
+                if statement.startswith(r"\connect"):
+                    admin = stack.enter_context(server.connect(shlex.split(statement)[1]))
+                elif statement == r"\password archiver":  # which would prompt
                     admin.execute(f"ALTER ROLE archiver PASSWORD '{server.password}'")
                 elif not ("CREATE ROLE" in statement and _has_role(admin)):  # from another test
                     admin.execute(statement)
