@@ -254,10 +254,10 @@ class Definition:
 
 def describe(session: Session, relation: Name) -> Definition:
     """Read a relation's definition. Raises DisturbedError if it has gone."""
-    found = session.value(load("catalog/definition", relation=relation.quoted))
-    if found is None:
+    found = session.prepared_rows(load("catalog/definition", relation=relation.quoted))
+    if not found:
         raise DisturbedError(f"{relation} no longer exists on {session.label}")
-    return parse(Definition, found)
+    return parse(Definition, found[0][0])
 
 
 def exists(session: Session, relation: Name) -> bool:

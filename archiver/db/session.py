@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 import socket
 import time
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from psycopg.rows import namedtuple_row
 
 from archiver.db.search_path import BARE, hint_for, prints_names, switch
 from archiver.db.server import PRIMARY, DatabaseError, ServerId, UnreachableError
-from archiver.db.sql import Name, Sql, join, load, raw, sql
+from archiver.db.sql import Name, Sql, ident, join, load, raw, sql
 from archiver.errors import ArchiverError
 
 # A peer that has gone silent is noticed within about half a minute.
@@ -26,6 +27,9 @@ NETWORK_TIMEOUTS = {
     "keepalives_interval": "5",
     "keepalives_count": "3",
 }
+
+# The most plans that a session keeps on its server.
+KEPT_PLANS = 16
 
 _HINTS: dict[type[psycopg.Error], str] = {
     errors.InsufficientPrivilege: "run `archiver init` with --primary-admin and --archive-admin"
@@ -62,6 +66,7 @@ class Session:
         self._lock_timeout = lock_timeout
         self._for_tables = for_tables
         self._path = BARE
+        self._plans: dict[str, Sql] = {}  # the name of each prepared query, by its text
         self._connection: psycopg.Connection[Any] | None = None
 
     @property
@@ -69,7 +74,7 @@ class Session:
         if self.interrupted:
             raise KeyboardInterrupt
         if self._connection is None:
-            self._connection = self._connect()
+            self._connection, self._plans = self._connect(), {}
         return self._connection
 
     @property
@@ -158,18 +163,37 @@ class Session:
                 batch = sql("DO {}", f"BEGIN {batch.as_string()}; END")
             self.execute(batch)
 
-    def _query(self, query: Sql | str) -> psycopg.Cursor[Any]:
-        """`execute`, such that every name in the result has its schema."""
+    @contextmanager
+    def _qualifying(self, query: Sql | str) -> Iterator[None]:
+        """Within it, every name in the result of `query` has its schema."""
         _ = self.connection  # which settles the path
-        if self._path == BARE or not prints_names(query):
-            return self.execute(query)
-        switched = self.execute(switch(self._path, BARE)).rowcount
+        needed = self._path != BARE and prints_names(query)
+        switched = needed and self.execute(switch(self._path, BARE)).rowcount
         try:
-            return self.execute(query)
+            yield
         finally:
             if switched:
                 with suppress(DatabaseError):  # the rollback of a failed transaction switches back
                     self.execute(switch(BARE, self._path))
+
+    def _query(self, query: Sql | str) -> psycopg.Cursor[Any]:
+        with self._qualifying(query):
+            return self.execute(query)
+
+    def prepared_rows(self, query: Sql) -> list[Any]:
+        """`rows`, for a query that is slow to plan, and that a swap repeats under its locks.
+
+        psycopg cannot prepare the several statements that a deadline makes of a query.
+        """
+        with self._qualifying(query):
+            if (text := query.as_string()) not in self._plans:
+                if len(self._plans) == KEPT_PLANS:
+                    self._plans.clear()
+                    self.execute("DEALLOCATE ALL")
+                name = ident(f"archiver_{secrets.token_hex(8)}")
+                self.execute(sql("PREPARE {} AS {}", name, query))
+                self._plans[text] = name
+            return self.execute(sql("EXECUTE {}", self._plans[text])).fetchall()
 
     def rows(self, query: Sql | str) -> list[Any]:
         return self._query(query).fetchall()

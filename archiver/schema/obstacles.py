@@ -178,7 +178,7 @@ def find(
 ) -> list[ArchiverError]:
     """The refusals, of the given kinds, that a table and its parent earn; the gravest first."""
     query = load("schema/obstacles", table=table.quoted, parent=parent and parent.quoted)
-    rows = session.rows(query)
+    rows = session.prepared_rows(query)
     return [k.error(row.name) for k in Obstacle if k in kinds for row in rows if row.kind == k.name]
 
 

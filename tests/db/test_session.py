@@ -1,13 +1,34 @@
 """Connections that fail, and those that we cannot use."""
 
 import subprocess
+from contextlib import closing
 
 import pytest
 
+from archiver.db import PRIMARY, Session
+from archiver.db.session import KEPT_PLANS
+from archiver.db.sql import sql
 from archiver.sandbox.server import free_port
 from tests.support import debian
 from tests.support.refusals import assert_refused
 from tests.support.site import JANUARY, eventually
+
+
+def test_a_prepared_query_follows_a_name_to_another_table(site):
+    def oid_of(name):
+        return session.prepared_rows(sql("SELECT {}::regclass::oid", name))[0][0]
+
+    site.sql("CREATE TABLE a (); CREATE TABLE b ()")
+    with closing(Session(PRIMARY, site.settings["primary"]["dsn"])) as session:
+        a, b = oid_of("public.a"), oid_of("public.b")
+        site.sql("ALTER TABLE a RENAME TO c; ALTER TABLE b RENAME TO a")
+        assert (oid_of("public.a"), oid_of("public.c")) == (b, a)
+        for n in range(3 * KEPT_PLANS):
+            assert session.prepared_rows(sql("SELECT {}", n)) == [(n,)]
+        assert session.value("SELECT count(*) FROM pg_prepared_statements") <= KEPT_PLANS
+        assert oid_of("public.a") == b
+        session.close()
+        assert oid_of("public.a") == b
 
 
 def test_role_level_settings_do_not_reach_us(site, layout):
