@@ -69,10 +69,11 @@ class Columnar(ArchivedLayout):
             )
         for key in self.spec.keys:
             if not keys.can_look_up(self.spec, key):
+                can_be_the_order = key.plain and self._time.name in key.columns
                 yield ArchiverError(
                     f"the columnar layout cannot enforce {key.name or key.text}",
                     detail="It enforces plain unique keys that hold the series and the time.",
-                    hint=f"{hint}, or set order_by to the key's columns",
+                    hint=f"{hint}, or set order_by to its columns" if can_be_the_order else hint,
                 )
 
     # Loading
