@@ -21,7 +21,7 @@ from archiver.health.trash import no_longer_expired
 from archiver.journal import installation, store
 from archiver.report import plural
 from archiver.setup import link
-from archiver.tables.observe import configured, observe, strays
+from archiver.tables.observe import configured, observe, strays, whereabouts
 
 RUNS_KEPT = 400
 
@@ -127,7 +127,7 @@ def _mention_strays(context: Context, observed: TableState, *, changed: bool) ->
         holder = f"{only.name} holds" if only else f"the catch-alls of {table.name} hold"
         context.report.warning(
             f"{holder} {plural(sum(n for _, n in left), 'row')} outside the partitions,"
-            f" the first at {min(span.start for span, _ in left):%Y-%m-%d}"
+            f" {whereabouts(left)}"
         )
     for partition in table.partitions:
         if partition.detaching:

@@ -7,6 +7,7 @@ from archiver.archive.overview import TableState
 from archiver.health.finding import Finding, critical, warning
 from archiver.report import plural
 from archiver.tables.model import Table
+from archiver.tables.observe import whereabouts
 
 # What `run` should have done this long ago is overdue.
 GRACE = timedelta(days=2)
@@ -25,10 +26,9 @@ def findings(observed: TableState, now: datetime, *, in_use: bool) -> Iterator[F
         )
     yield from _states(observed)
     if count := sum(rows for _, rows in observed.strays):
-        first = min(span.start for span, _ in observed.strays)
         yield warning(
             f"{table.name}: {_fallbacks_hold(table)} {plural(count, 'row')},"
-            f" the first at {first:%Y-%m-%d}",
+            f" {whereabouts(observed.strays)}",
             "`archiver run` rehomes those of periods that it keeps; correct or delete the others"
             if ours
             else "with create_partitions = false they stay there, and are never archived",

@@ -19,7 +19,7 @@ from archiver.db.sql import Name, Sql, ident, load, sql
 from archiver.errors import ArchiverError, ConfigError
 from archiver.journal import store
 from archiver.journal.records import ArchivedTable, MovedKeys
-from archiver.periods import EPOCH_TYPES, TIME_TYPES, Calendar, Key, Span
+from archiver.periods import END, EPOCH_TYPES, TIME_TYPES, Calendar, Key, Span
 from archiver.tables.model import CATCH_ALL_MARK, Bounds, ConfiguredTable, Partition, Table, Tier
 
 
@@ -248,3 +248,9 @@ def strays(context: Context, table: Table) -> list[tuple[Span, int]]:
     """Where the rows of the catch-alls and the default partition lie."""
     local = [p for p in table.fallbacks if p.is_local and not p.sealed]
     return [at for p in local for at in occupied(context.primary, sql("{}", p.name), table.key)]
+
+
+def whereabouts(found: Sequence[tuple[Span, int]]) -> str:
+    """In words, where the rows of `strays` begin."""
+    first = min(span.start for span, _ in found)
+    return "with a NULL or endless time" if first == END else f"the first at {first:%Y-%m-%d}"

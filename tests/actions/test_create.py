@@ -63,7 +63,11 @@ def test_rows_in_the_default_are_rehomed_unseen_by_subscribers(site):
     assert site.sql("SELECT clock FROM history_default") == [(2120000000,)]
     assert site.value("SELECT count(*) FROM history_y2018m03") == 1
     assert list(site.tiers()) == ["2017-07", *(f"2018-0{n}" for n in range(1, 6)), "default"]
-    assert "history_default holds 1 row" in site.run("run").err
+    assert "holds 1 row outside the partitions, the first at 2037-03-07" in site.run("run").err
+    site.sql(
+        "ALTER TABLE history ALTER clock DROP NOT NULL; UPDATE history_default SET clock = NULL"
+    )
+    assert "1 row, with a NULL or endless time" in site.attempt("check").out
 
 
 def test_rehoming_under_the_lock_is_left_for_tables_that_cannot_be_copied(site):
