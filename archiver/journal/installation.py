@@ -6,7 +6,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from archiver.catalog.definition import exists
 from archiver.db import PRIMARY, Context, ServerId, Session
-from archiver.db.sql import SQL_FILES, Name, Sql, ident, load, sql
+from archiver.db.sql import SQL_FILES, Name, Sql, ident, load, raw, sql
 from archiver.errors import ArchiverError
 from archiver.journal import origin
 from archiver.journal.origin import link_role as link_role
@@ -14,6 +14,12 @@ from archiver.journal.origin import link_role as link_role
 SCHEMA = "archiver"
 VERSION = 2
 _NAMESPACE = "SELECT namespace FROM archiver.installation"
+# For a routine that handles values or SQL as text, which its caller's settings would change.
+_TEXT_SETTINGS = raw(
+    "SET TimeZone = 'UTC' SET DateStyle = 'ISO, MDY' SET IntervalStyle = 'postgres'"
+    " SET extra_float_digits = 3 SET bytea_output = 'hex' SET lc_monetary = 'C'"
+    " SET standard_conforming_strings = on"
+)
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,7 @@ def migrations(server: ServerId, namespace: str, current: int) -> list[Sql]:
         "schema": ident(schema),
         "namespace": namespace,
         "function_path": load("catalog/function_path", unused_too=True),
+        "text_settings": _TEXT_SETTINGS,
     }
     return [
         *(load(path, **parts) for path in paths),

@@ -131,11 +131,28 @@ def test_what_cannot_be_known_is_refused(site):
     twins = Twins(site, "rows")
     for change in ("ADD id uuid DEFAULT gen_random_uuid()", "ADD id serial"):
         assert "fill it with UPDATE" in twins.attempt(ALTER + change).diag.message_hint
+    assert twins.attempt(ALTER + "ADD r float8 DEFAULT random(), ALTER r SET DEFAULT 0") is not None
     twins.both("CREATE FUNCTION ok(int) RETURNS bool IMMUTABLE RETURN true")
     assert "on the archive too" in twins.attempt(ALTER + "ADD CHECK (ok(ns))").diag.message_hint
     site.run("move", "2018-02")  # no local row is left to show a new column's value
     twins.both(ALTER + "ADD a int DEFAULT -1, ADD b text, ADD c timestamptz DEFAULT '2020-01-01Z'")
     assert twins.attempt(ALTER + "ADD d int, ALTER d SET DEFAULT 1") is not None
+    assert twins.attempt(ALTER + "ADD d int DEFAULT 1, ALTER d SET DEFAULT NULL") is not None
+    twins.agree()
+
+
+def test_the_settings_of_the_migrating_session_change_nothing(site):
+    twins = Twins(site, "rows", ALTER + "ADD at timestamp DEFAULT '2018-07-01 12:00'")
+    twins.both("SET standard_conforming_strings = off; SET bytea_output = escape")
+    assert isinstance(twins.both(ALTER + r"ADD CHECK (note !~ E'\\w{8}')"), errors.CheckViolation)
+    assert "cannot be known" in str(twins.attempt(ALTER + "ADD r float8 DEFAULT random()"))
+    twins.both(ALTER + "ADD b bytea CHECK (b <> 'a')")
+    assert "match their parents" in site.run("sync").out
+
+    twins.both("SET extra_float_digits = 0; SET TimeZone = 'CET'")
+    assert "cannot be known" in str(twins.attempt(ALTER + "ALTER value TYPE text"))
+    twins.both(ALTER + "ALTER at TYPE timestamptz")
+    site.run("sync")
     twins.agree()
 
 

@@ -114,8 +114,7 @@ BEGIN
     EXECUTE format(
         $f$CREATE OR REPLACE FUNCTION %1$s RETURNS trigger LANGUAGE plpgsql SECURITY %2$s
            SET search_path = %9$s SET enable_seqscan = off SET jit = off
-           SET TimeZone = 'UTC' SET DateStyle = 'ISO, MDY' SET IntervalStyle = 'postgres'
-           SET extra_float_digits = 3 SET bytea_output = 'hex' SET lc_monetary = 'C' AS %3$L;
+           {text_settings} AS %3$L;
            REVOKE ALL ON FUNCTION %1$s FROM PUBLIC;
            CREATE OR REPLACE TRIGGER %4$I %5$s %6$s ON %7$I.%8$I FOR EACH ROW EXECUTE FUNCTION %1$s$f$,
         function, security, body, name, timing, events, {namespace}, tag,

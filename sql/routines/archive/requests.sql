@@ -52,9 +52,7 @@ $$;
 
 -- An added column changes no row's hash while it has its initial value, so no scan is needed.
 CREATE OR REPLACE PROCEDURE {schema}.add_column(tag text, wanted jsonb)
-LANGUAGE plpgsql SET search_path = pg_catalog, {schema}, pg_temp
-SET TimeZone = 'UTC' SET DateStyle = 'ISO, MDY' SET IntervalStyle = 'postgres'
-SET extra_float_digits = 3 SET bytea_output = 'hex' SET lc_monetary = 'C' AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, {schema}, pg_temp {text_settings} AS $$
 DECLARE
     type text := built_in_type(wanted #>> ARRAY['storage', 'base'], (wanted #> ARRAY['storage', 'typmod'])::integer);
     initial text := wanted ->> 'initial';
@@ -199,7 +197,7 @@ END
 $$;
 
 CREATE OR REPLACE FUNCTION {schema}.test_request() RETURNS trigger
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp {text_settings} AS $$
 DECLARE
     test record;
     broken bigint;

@@ -1,7 +1,7 @@
 -- A fingerprint of how a collation orders, folds and classifies text. Its name proves nothing: the
 -- same one sorts otherwise under another C library or other ICU rules.
 CREATE OR REPLACE FUNCTION {schema}.collation_behaviour(name regcollation) RETURNS text
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp {text_settings} AS $$
 DECLARE
     last integer := CASE WHEN current_setting('server_encoding') = 'UTF8' THEN 12543 ELSE 126 END;
     cache text := 'archiver.collation_' || name::oid;  -- for the rest of the transaction

@@ -37,12 +37,17 @@ BEGIN
 END
 $$;
 
+-- The functions that an expression calls, those of its operators included, given its pg_node_tree.
+CREATE OR REPLACE FUNCTION archiver.functions_called(tree text) RETURNS SETOF pg_proc
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT p.* FROM regexp_matches(tree, 'funcid ([0-9]+)', 'g') AS call JOIN pg_proc p ON p.oid = call[1]::oid
+$$;
+
 -- What ADD COLUMN gave the rows that existed, as JSON text or null; SQL NULL if nothing shows it.
 -- `just_altered` says that this is the end of an ALTER TABLE. Today's default proves nothing.
 CREATE OR REPLACE FUNCTION archiver.initial_value(the_parent regclass, name text, just_altered boolean)
 RETURNS jsonb LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET row_security = off
-SET TimeZone = 'UTC' SET DateStyle = 'ISO, MDY' SET IntervalStyle = 'postgres'
-SET extra_float_digits = 3 SET bytea_output = 'hex' SET lc_monetary = 'C' AS $$
+{text_settings} AS $$
 DECLARE
     sibling record;
     added record;
@@ -59,8 +64,7 @@ BEGIN
           AND witnesses ->> c.oid::text = c.relfilenode::text))
     ORDER BY atthasmissing DESC LIMIT 1;
     SELECT a.attidentity, a.atttypid, a.atttypmod, coalesce(d.adbin, t.typdefaultbin) AS expression,
-           ARRAY(SELECT p FROM regexp_matches(coalesce(d.adbin, t.typdefaultbin)::text, 'funcid (\d+)', 'g') AS call
-                 JOIN pg_proc p ON p.oid = call[1]::oid) AS calls
+           ARRAY(SELECT archiver.functions_called(coalesce(d.adbin, t.typdefaultbin)::text)) AS calls
     INTO added
     FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid JOIN pg_type t ON t.oid = a.atttypid
     LEFT JOIN pg_attrdef d ON (d.adrelid, d.adnum) = (a.attrelid, a.attnum)
@@ -69,7 +73,9 @@ BEGIN
     IF value IS NOT NULL OR NOT FOUND THEN
         RETURN value;
     END IF;
-    IF added.attidentity <> '' OR added.expression::text ~ 'NEXTVALUEEXPR'
+    -- The rest goes by the default, so that must be the one that the column was added with, and the
+    -- same in every row.
+    IF current_query() ~* '\mset\s+default\M' OR added.attidentity <> '' OR added.expression::text ~ 'NEXTVALUEEXPR'
        OR EXISTS (SELECT FROM unnest(added.calls) WHERE provolatile = 'v') THEN
         RETURN NULL;
     ELSIF added.expression IS NULL THEN
@@ -81,10 +87,9 @@ BEGIN
             RETURN value;
         END IF;
     END LOOP;
-    -- There is no local row. Evaluate the default if that runs none of the application's code, and
-    -- if it cannot have been set after the column was added.
-    IF added.expression::text !~ 'COERCETODOMAIN|COERCEVIAIO|SQLVALUEFUNCTION :op (?!3 )'
-       AND current_query() !~* '\mset\s+default\M' AND NOT EXISTS (
+    -- There is no local row. Evaluate the default if that runs none of the application's code.
+    IF added.expression::text !~ 'COERCETODOMAIN|COERCEVIAIO|SQLVALUEFUNCTION :op (?!3 )'  -- 3 is CURRENT_TIMESTAMP
+       AND NOT EXISTS (
            SELECT FROM unnest(added.calls)
            WHERE pronamespace <> 'pg_catalog'::regnamespace OR provolatile <> 'i' AND proname <> 'now') THEN
         EXECUTE format(as_json, format('(%s)::%s', pg_get_expr(added.expression, the_parent),
@@ -113,7 +118,7 @@ $$;
 -- By id, all about each column that decides which values it holds. Only `oids` differs in a dump.
 CREATE OR REPLACE FUNCTION archiver.present_columns(the_parent regclass) RETURNS jsonb
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
-SET TimeZone = 'UTC' SET DateStyle = 'ISO, MDY' SET IntervalStyle = 'postgres' SET extra_float_digits = 3 AS $$
+{text_settings} AS $$
 BEGIN
     RETURN (SELECT jsonb_object_agg(ids.id, jsonb_build_object(
         'name', a.attname,

@@ -3,15 +3,22 @@
 -- A table's state, in copies.stored, is a JSON object:
 --   columns    by id: `stored`, its name on the archive; `definition`, as last seen; `steps`, the
 --              changes of its values that wait for a rewrite; `storage`, the type that it is to
---              have there, if that has changed; `initial`, while it has yet to be added there
+--              have there, if that has changed; `initial`, while it has yet to be added there;
+--              `needs_value` in its place, if what it was added with is not known
 --   rules      the checks and NOT NULLs, each with a `key` that stays while its meaning does
 --   validated  the keys of those that every archived row is known to meet
 --   sent       a hash of the columns and rules when the archive last caught up with them
 
 -- The steps that lead from a column's values under one definition to those under the next. `zone`
--- is that of the migration, or NULL if it was not seen.
+-- is that of the migration, or NULL if it was not seen. The kinds of step are:
+--   widen      the type takes more values, and the archive can alter its column with no rewrite
+--   readable   a larger integer; the stored values can be read as they are
+--   cast       another type; `converted` on the archive applies it, as it does the next
+--   relabel    an enum's label has a new name; `relabel array` for an array of that enum
+--   generate   the values come from a new expression
+--   unknown    they cannot be worked out, and `why` says why
 CREATE OR REPLACE FUNCTION archiver.steps(was jsonb, now jsonb, zone text) RETURNS jsonb
-LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     old text := was ->> 'base';
     new text := now ->> 'base';
@@ -61,8 +68,14 @@ BEGIN
           OR now ->> 'category' IN ('S', 'A') AND was ->> 'category' IN ('D', 'T', 'A', 'R', 'C', 'G')
              AND old NOT IN ('_varchar', '_text', '_int2', '_int4')
           OR old <> new AND (old IN ('money', 'bytea', 'time') OR new IN ('money', 'timetz'))
+          OR old IN ('float4', 'float8') AND now ->> 'category' = 'S'
+             AND current_setting('extra_float_digits')::integer < 1
           OR zoned AND zone IS NULL THEN
         why := 'the conversion depends on the settings of the session that made it';
+    END IF;
+    -- AT TIME ZONE takes these for abbreviations, which have no summer time, unless a colon leads.
+    IF upper(zone) IN ('CET', 'EET', 'MET', 'WET') THEN
+        zone := ':' || zone;
     END IF;
     RETURN jsonb_build_array(jsonb_strip_nulls(jsonb_build_object(
         'kind', CASE WHEN why IS NULL THEN kind ELSE 'unknown' END, 'why', why,
@@ -72,7 +85,7 @@ $$;
 
 -- A column's entry in the state, after its latest change.
 CREATE OR REPLACE FUNCTION archiver.noted_column(entry jsonb, definition jsonb, zone text) RETURNS jsonb
-LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     steps jsonb := archiver.steps(entry -> 'definition', definition, zone);
 BEGIN
@@ -96,7 +109,7 @@ RETURN pg_catalog.jsonb_build_object(
 CREATE OR REPLACE FUNCTION archiver.constraints(relation regclass, the_parent regclass)
 RETURNS TABLE (name text, oid oid, condition text, columns name[], valid boolean, code text, calls text)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
-SET TimeZone = 'UTC' SET DateStyle = 'ISO, MDY' SET IntervalStyle = 'postgres' SET extra_float_digits = 3 AS $$
+{text_settings} AS $$
 BEGIN
     RETURN QUERY
     SELECT k.conname::text, coalesce(above.oid, k.oid), pg_get_expr(k.conbin, k.conrelid),
@@ -127,6 +140,7 @@ END
 $$;
 
 -- A state, brought up to date with a partition. From NULL comes that of a table about to be loaded.
+-- `present` is the parent's `present_columns`, if the caller has them already.
 CREATE OR REPLACE FUNCTION archiver.noted(
     state jsonb, the_parent regclass, relation regclass, zone text DEFAULT NULL, present jsonb DEFAULT NULL)
 RETURNS jsonb LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -182,7 +196,8 @@ BEGIN
         ORDER BY 6, 1
     LOOP
         entry := columns -> (ids ->> it.columns[1]);
-        CONTINUE WHEN it.code = '23502' AND entry -> 'steps' -> 0 ->> 'kind' = 'generate';  -- the rewrite will
+        CONTINUE WHEN it.code = '23502' AND entry -> 'steps' -> 0 ->> 'kind' = 'generate';  -- the rewrite tests it
+        -- A rule keeps its key, and so stays validated, while its columns and their values are the same.
         SELECT concat(it.code, string_agg(concat(' ', ids ->> c, '/', CASE WHEN it.code <> '23502' THEN
                    jsonb_path_query_array(columns -> (ids ->> c), '$.steps[*] ? (@.kind == "cast" || @.kind == "generate")')
                END), '' ORDER BY ids ->> c))
@@ -197,7 +212,7 @@ BEGIN
             'code', it.code, 'valid', it.valid, 'ids', ARRAY(SELECT ids ->> c FROM unnest(it.columns) AS c),
             -- Such a function would read the archive's other tables with the rights of the link.
             'unsafe', it.calls <> '' AND EXISTS (
-                SELECT FROM regexp_matches(it.calls, 'funcid (\d+)', 'g') AS call JOIN pg_proc p ON p.oid = call[1]::oid
+                SELECT FROM archiver.functions_called(it.calls)
                 WHERE pronamespace = 'pg_catalog'::regnamespace AND proname NOT IN ('clock_timestamp', 'random')
                   AND (provolatile = 'v' OR proname ~ '_to_xml')));
         IF it.valid AND state IS NULL OR state -> 'validated' ? rule_key
