@@ -6,6 +6,7 @@ import pytest
 from psycopg.errors import CheckViolation, NotNullViolation, UniqueViolation
 
 from tests.support.site import JANUARY, eventually
+from tests.support.twin import Twins
 
 NEW = f"INSERT INTO history VALUES (1, {JANUARY}, 0, 0)"
 
@@ -58,6 +59,20 @@ def test_on_conflict_do_nothing_excuses_no_other_violation(site, taken):
         assert site.sql(insert, (*key, 7)) == 0
     site.sql("ALTER TABLE history ALTER value DROP NOT NULL")
     assert site.sql(insert, (2, JANUARY, 0, None)) == 1
+
+
+def test_nor_does_it_excuse_one_on_a_generated_column(site, layout):
+    setup = """ALTER TABLE history ADD PRIMARY KEY (itemid, clock), ADD cost numeric(4, 1) NOT NULL
+               GENERATED ALWAYS AS (price * 2) STORED CHECK (cost <> 0.1)"""
+    twins = Twins(site, layout, setup)
+    for itemid in (10000, 1, 1):  # a key in the bulk, a new one, and one among the late rows
+        for price in ("NULL", 0.06, 999, 1):  # 0.12 is stored as 0.1, and 1998 does not fit
+            twins.both(
+                "INSERT INTO history (itemid, clock, value, ns, price)"
+                f" VALUES ({itemid}, {JANUARY}, 0, 0, {price}) ON CONFLICT DO NOTHING"
+            )
+    twins.agree()
+    site.run("verify")
 
 
 def test_a_key_is_free_once_its_row_has_left(site, taken):

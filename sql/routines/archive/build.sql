@@ -71,32 +71,34 @@ BEGIN
 END
 $$;
 
--- The body of a trigger that tests a new row by the rules that use a generated column, or by the
--- others; NULL if there are none. Conditions are the application's SQL, so `only_link` must see to
--- it that only the link's own role ever evaluates them.
-CREATE OR REPLACE FUNCTION {schema}.row_tests(tag text, only_link text, with_generated boolean) RETURNS text
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, {schema}, pg_temp AS $$
+-- The body of a trigger that tests a new row by the table's rules; NULL if there are none. It first
+-- works out the generated columns, which otherwise have no value until the row is stored. All that
+-- is the application's SQL, so `only_link` must see to it that only the link's own role evaluates it.
+CREATE OR REPLACE FUNCTION {schema}.row_tests(tag text, only_link text) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, {schema}, pg_temp {text_settings} AS $$
 DECLARE
     it contents := (SELECT c FROM contents c WHERE name = tag);
     target regclass := row_table(tag);
 BEGIN
     RETURN (
-        SELECT E'#variable_conflict use_column\nBEGIN ' || only_link || string_agg(test, '') || ' RETURN new; END'
-        FROM (SELECT format(' IF num_nulls(new.%I) > 0 THEN RAISE not_null_violation USING MESSAGE = %L; END IF;',
-                            attname, format('null value in column "%s" of relation "%s" violates not-null constraint',
-                                            c.name, (parse_ident(it.parent))[2]))
-              FROM columns c JOIN pg_attribute ON attrelid = target AND attname = stored::name
-              WHERE c.tag = it.name AND attnotnull AND attgenerated = '' AND NOT with_generated
+        SELECT E'#variable_conflict use_column\nBEGIN ' || only_link || string_agg(test, '' ORDER BY step)
+               || ' RETURN new; END'
+        FROM (SELECT 1, format(' new.%I := (SELECT %s FROM (SELECT new.*) AS t);', attname, pg_get_expr(adbin, adrelid))
+              FROM pg_attribute JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+              WHERE attrelid = target AND attgenerated <> ''
               UNION ALL
-              SELECT format(' IF (SELECT NOT (%s) FROM (SELECT %s) AS t) THEN'
-                            ' RAISE USING ERRCODE = %L, MESSAGE = %L, CONSTRAINT = %L; END IF;',
-                            rule ->> 'condition', rule_columns(rule, 'new.'), rule ->> 'code', rule ->> 'refusal',
-                            rule ->> 'name')
+              SELECT 2, format(' IF num_nulls(new.%I) > 0 THEN RAISE not_null_violation USING MESSAGE = %L; END IF;',
+                               attname, format('null value in column "%s" of relation "%s" violates not-null constraint',
+                                               c.name, (parse_ident(it.parent))[2]))
+              FROM columns c JOIN pg_attribute ON attrelid = target AND attname = stored::name
+              WHERE c.tag = it.name AND attnotnull
+              UNION ALL
+              SELECT 3, format(' IF (SELECT NOT (%s) FROM (SELECT %s) AS t) THEN'
+                               ' RAISE USING ERRCODE = %L, MESSAGE = %L, CONSTRAINT = %L; END IF;',
+                               rule ->> 'condition', rule_columns(rule, 'new.'), rule ->> 'code', rule ->> 'refusal',
+                               rule ->> 'name')
               FROM jsonb_array_elements(it.rules) AS rule
-              WHERE with_generated = EXISTS (
-                  SELECT FROM jsonb_to_recordset(rule -> 'columns') AS used (stored name)
-                  JOIN pg_attribute ON attrelid = target AND attname = stored AND attgenerated <> '')
-             ) AS tests (test));
+             ) AS tests (step, test));
 END
 $$;
 
@@ -159,12 +161,8 @@ BEGIN
                 CASE WHEN columnar THEN 'INSERT OR UPDATE OR DELETE' ELSE 'INSERT OR UPDATE' END, 'DEFINER',
                 replace(replace(replace(it.write_function, '<archiver loaded>', lists.loaded),
                                 '<archiver writable>', lists.writable), '<archiver new>', lists.new));
-    -- A row is tested before its key is looked for, since ON CONFLICT DO NOTHING excuses only a
-    -- duplicate. Generated columns have no value until the row is stored.
-    CALL attach(tag, 'archiver_allow', '_allow', before, 'INSERT OR UPDATE', 'INVOKER',
-                row_tests(tag, only_link, false));
-    CALL attach(tag, 'archiver_check', '_check', after, 'INSERT OR UPDATE', 'INVOKER',
-                row_tests(tag, only_link, true));
+    -- A row is tested before its key is looked for, since ON CONFLICT DO NOTHING excuses only a duplicate.
+    CALL attach(tag, 'archiver_allow', '_allow', before, 'INSERT OR UPDATE', 'INVOKER', row_tests(tag, only_link));
     CALL attach(tag, 'archiver_log_writes', '_log', after, 'INSERT OR UPDATE OR DELETE', 'DEFINER', format(
         $f$BEGIN %1$s
            IF TG_OP <> 'INSERT' THEN INSERT INTO %2$I.writes VALUES (%3$L, -1, %4$s); END IF;
