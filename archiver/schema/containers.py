@@ -73,7 +73,6 @@ def install(
     foreign_like = part(like, "_archived", ids.bounds.clause())
     late_like = part(late_like, "_late", "DEFAULT")
     container = replace(like, unlogged=False, tablespace=None, replica_identity="d")
-    spans = any(index.unique and ids.column not in index.columns for index in indexes.values())
     # From the top down: only the table that is attached takes on the parent's identity column.
     return [
         raw("SET LOCAL archiver.following = 'on'"),  # the event trigger must not see it half made
@@ -84,7 +83,7 @@ def install(
         *exchange.install(session, table, foreign, foreign_like, None, under=name),
         *exchange.install(session, table, late, late_like, indexes, replacing, under=name),
         *ddl.copy_triggers(like),
-        *([sql("CALL archiver.give_spanning_triggers({})", name.quoted)] if spans else []),
+        sql("CALL archiver.give_spanning_triggers({})", name.quoted),
         raw("SET LOCAL archiver.following = ''"),
     ]
 

@@ -31,7 +31,7 @@ def insert(*items, id_="DEFAULT", ns=0):
 
 @pytest.fixture
 def twins(site):
-    made = Twins(site, "rows", KEYED)
+    made = Twins(site, "rows", KEYED + "; ALTER TABLE history ADD new int")  # as a trigger's row
     assert kind(site) == "p"
     return made
 
@@ -79,7 +79,11 @@ def test_writes_agree_with_the_twin(site, twins):
         f"INSERT INTO history VALUES ({ARCHIVED}, {JANUARY}, 0, 0), (12, {JANUARY}, 0, 0){SKIP}",
         'UPDATE history SET "it\'s %s" = 12 WHERE "Id" = 1',
         'ALTER TABLE history RENAME "it\'s %s" TO itemid; ALTER TABLE history RENAME "Id" TO id',
-        "ALTER TABLE history DROP note, ADD extra int NOT NULL DEFAULT 7",
+        "ALTER TABLE history DROP note, ADD r int NOT NULL DEFAULT 7",
+        "ALTER TABLE history ADD at timestamptz DEFAULT '2018-01-01Z' CHECK (at >= '2018-01-01Z')",
+        "SET DateStyle = 'SQL'; SET TimeZone = 'Asia/Kolkata'",  # whose IST is read as Israel's
+        f"DO $$ BEGIN {insert(ARCHIVED)}{SKIP}; END $$",
+        "RESET DateStyle; RESET TimeZone",
     ):
         twins.both(statement)
         twins.agree()

@@ -12,6 +12,7 @@ from tests.support import devices
 from tests.support.devices import on_both, outcome
 from tests.support.refusals import assert_refused
 from tests.support.site import FEBRUARY, JANUARY, create_database, day, drop_database
+from tests.support.twin import Twins
 
 VIOLATION = "23503"
 LATE = JANUARY + 5
@@ -80,6 +81,14 @@ def test_they_act_as_on_a_twin_and_come_back(site, layout):
     site.run("uninstall", *admins)
     assert site.dump("--schema=public", "--no-acl") == before
     on_both(site, "DELETE FROM items WHERE id = 8")
+
+
+def test_an_equal_key_that_looks_different_cascades(site):
+    sizes = """CREATE TABLE sizes (n numeric PRIMARY KEY); INSERT INTO sizes VALUES (1.0);
+               ALTER TABLE history ADD size numeric DEFAULT 1.0 REFERENCES sizes ON UPDATE CASCADE"""
+    twins = Twins(site, "rows", sizes)
+    assert twins.both("UPDATE sizes SET n = 1.00") == 1
+    twins.agree()
 
 
 def test_offline_in_the_trash_and_on_new_partitions(site):

@@ -1,6 +1,7 @@
 -- Keeping the foreign keys that a parent or an archived partition cannot have, and giving each
 -- partition its own: a real constraint if it is local, else the triggers of foreign_keys_enforced.sql.
 
+-- The quoted names of a table's columns with some numbers, in that order.
 CREATE OR REPLACE FUNCTION archiver.column_names(relation oid, numbers smallint[]) RETURNS text[]
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -8,6 +9,10 @@ BEGIN
                  JOIN pg_attribute USING (attnum) WHERE attrelid = relation ORDER BY position);
 END
 $$;
+
+-- As SQL, some quoted columns of a row: r.x, since (r).x would mean a column r if there is one.
+CREATE OR REPLACE FUNCTION archiver.fields(of_row text, names text[]) RETURNS text LANGUAGE sql STABLE
+RETURN of_row || '.' || array_to_string(names, ', ' || of_row || '.');
 
 -- A foreign key as SQL, as it would be from columns with these quoted names.
 CREATE OR REPLACE FUNCTION archiver.key_definition(the_constraint oid, names text[]) RETURNS text
@@ -42,7 +47,7 @@ END
 $$;
 
 -- The keys that are kept, in today's names, quoted. One that has lost a column or its referenced
--- table has ceased to be, as a real one would have.
+-- table is left out, as PostgreSQL would have dropped a real one.
 CREATE OR REPLACE VIEW archiver.kept_keys AS
 SELECT k.id, k.parent, c.oid AS model, c.conname::text AS name, own.names,
        c.confrelid::regclass AS referenced, other.names AS referenced_names, other.types, other.operators,
@@ -193,16 +198,22 @@ BEGIN
             EXECUTE format(
                 'CREATE TRIGGER %1$s_d AFTER DELETE ON %2$s REFERENCING OLD TABLE AS archiver_deleted %3$s;'
                 'CREATE TRIGGER %1$s_t BEFORE TRUNCATE ON %2$s %3$s;'
-                'CREATE TRIGGER %1$s_u AFTER UPDATE ON %2$s FOR EACH ROW WHEN (NOT (%4$s)) %3$s',
+                -- As for a real key, an equal value that looks different, 1.00 for 1.0, is a change.
+                'CREATE TRIGGER %1$s_u AFTER UPDATE ON %2$s FOR EACH ROW'
+                ' WHEN (record_image_ne(ROW(%4$s), ROW(%5$s))) %3$s',
                 trigger, key.referenced, format('EXECUTE FUNCTION archiver.on_referenced_rows(%L)', key.id),
-                (SELECT string_agg(format('coalesce(old.%1$s %2$s new.%1$s, false)', name, operator), ' AND ')
-                 FROM unnest(key.referenced_names, key.operators) AS pair (name, operator)));
+                archiver.fields('old', key.referenced_names), archiver.fields('new', key.referenced_names));
         END IF;
     END LOOP;
 END
 $$;
 
 -- What is left to do about a parent's kept keys, in this order. `relation` is what that must lock.
+--   give      a local partition lacks a real key
+--   validate  it has one that is NOT VALID, and should be valid
+--   release   a partition's own key need not be kept: it is local again, or gone for good
+--   unhook    a key's triggers remain, though no archived table has the key
+--   forget    nothing holds a key any more
 CREATE OR REPLACE FUNCTION archiver.key_chores(the_parent regclass)
 RETURNS TABLE (kind text, relation regclass, statement text)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -228,7 +239,7 @@ BEGIN
     UNION ALL
     SELECT 'validate', partition, format('ALTER TABLE %s VALIDATE CONSTRAINT %I', partition, name)
     FROM unsettled WHERE name IS NOT NULL
-    UNION ALL  -- a partition that is home again, or gone for good
+    UNION ALL
     SELECT 'release', 'archiver.key_holders',
            format('DELETE FROM archiver.key_holders WHERE (key, bound) = (%L, %L)', h.key, h.bound)
     FROM holders h JOIN archiver.foreign_keys k ON k.id = h.key

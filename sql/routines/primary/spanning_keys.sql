@@ -28,10 +28,6 @@ BEGIN
 END
 $$;
 
--- As SQL, some quoted columns of a row.
-CREATE OR REPLACE FUNCTION archiver.fields(of_row text, names text[]) RETURNS text LANGUAGE sql STABLE
-RETURN '(' || of_row || ').' || array_to_string(names, ', (' || of_row || ').');
-
 -- Whether a part has a row with the key of `wanted`. The lock waits for one that is being deleted,
 -- and raises 40001 for one that only an old snapshot still has.
 CREATE OR REPLACE FUNCTION archiver.has_key(part regclass, names text[], wanted record) RETURNS boolean
@@ -72,7 +68,7 @@ $$;
 -- Whether a row that our BEFORE trigger has is sure to get as far as the unique indexes, unchanged.
 -- Skipping any other could hide an error, or lose a row that would have got another key.
 CREATE OR REPLACE FUNCTION archiver.reaches_indexes(part regclass, candidate record) RETURNS boolean
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET DateStyle = 'ISO' SET extra_float_digits = 3 AS $$
 DECLARE
     before_insert_for_each_row integer := 7;
     passes boolean;
@@ -198,15 +194,17 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     trigger record;
 BEGIN
+    IF NOT EXISTS (SELECT FROM archiver.spanning_keys(container)) THEN
+        RETURN;
+    END IF;
     PERFORM archiver.reference_requests(archiver.foreign_part(container));
     FOR trigger IN
-        WITH keys AS (SELECT * FROM archiver.spanning_keys(container) WITH ORDINALITY)
-        SELECT 'before' AS suffix, 'BEFORE INSERT' AS event, NULL AS condition FROM keys
-        UNION SELECT 'after', 'AFTER INSERT', NULL FROM keys
+        SELECT 'before' AS suffix, 'BEFORE INSERT' AS event, NULL AS condition
+        UNION SELECT 'after', 'AFTER INSERT', NULL
         -- Naming the columns also stops a change of their type, which could make two keys equal.
         UNION SELECT 'update_' || ordinality, 'AFTER UPDATE', format(
             'WHEN ((%s) IS DISTINCT FROM (%s))', archiver.fields('new', names), archiver.fields('old', names))
-        FROM keys
+        FROM archiver.spanning_keys(container) WITH ORDINALITY
     LOOP
         -- ALWAYS, since a unique index holds under any session_replication_role.
         EXECUTE format(
