@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 import pytest
+from psycopg.errors import UniqueViolation
 
 from tests.support import exports
 from tests.support.application import LOADED, Application
@@ -171,13 +172,24 @@ def test_faults_lose_nothing(site, faults, round_number):
 
 def test_faults_lose_nothing_from_either_part_of_a_container(site, faults, round_number):
     site.history()
-    site.sql("ALTER TABLE history ADD id serial; ALTER TABLE history ADD PRIMARY KEY (id, clock)")
+    site.sql("""ALTER TABLE history ADD id serial;
+                ALTER TABLE history ADD PRIMARY KEY (id, clock), ADD UNIQUE (itemid, clock, ns)""")
     site.init("--move-keys")
     if round_number % 2:  # then no id is recent, and the application's rows get archived too
         site.run("move", "2018-02")
     application = Application(site, unique=True, seed=round_number)
+
+    def require_unique():
+        """The duplicate gets a new id, so in a container it goes to the other part."""
+        with pytest.raises(UniqueViolation):
+            site.sql("INSERT INTO history SELECT itemid, clock, 0, ns FROM history WHERE id = 1")
+
     for verb in ("move", "compact", "restore"):
-        faults.survive(application, [verb, "2018-01"], faults.draw(f"{verb} by id", PHASES))
+        command = [verb, "2018-01"]
+        faults.interrupt(application, command, faults.draw(f"{verb} by id", PHASES))
+        require_unique()
+        faults.finish(application, command)
+        require_unique()
         assert bool(site.value("SELECT to_regclass('history_y2018m01_late')")) == (
             verb != "restore"
         )
