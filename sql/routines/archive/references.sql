@@ -5,6 +5,10 @@
 -- So writers record the keys that they refer to, and the deleter asks whether there is a record that
 -- it cannot see. An exclusion constraint can tell, since it looks past the snapshot.
 
+-- The requests, each with the hashes of some keys:
+--   refer          record that this transaction has written rows with them
+--   require sight  raise 40001 if one has a record that this transaction cannot see
+--   begin cascade, end cascade    in between, `keep_references` lets a reference change
 CREATE OR REPLACE FUNCTION {schema}.apply_reference_request() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, {schema}, pg_temp SET enable_seqscan = off
 SET jit = off AS $$
@@ -75,6 +79,7 @@ BEGIN
 END
 $$;
 
+-- Give a columnar table that trigger, if it has foreign keys.
 CREATE OR REPLACE PROCEDURE {schema}.guard_references(tag text)
 LANGUAGE plpgsql SET search_path = pg_catalog, {schema}, pg_temp AS $$
 DECLARE

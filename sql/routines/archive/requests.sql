@@ -188,6 +188,7 @@ $$;
 CREATE OR REPLACE FUNCTION {schema}.texts(list jsonb) RETURNS text[]
 LANGUAGE sql IMMUTABLE RETURN ARRAY(SELECT pg_catalog.jsonb_array_elements_text(list));
 
+-- An INSERT into `requests` fires this with our rights, and then `test_request` with the caller's.
 CREATE OR REPLACE FUNCTION {schema}.apply_request() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, {schema}, pg_temp AS $$
 BEGIN

@@ -14,6 +14,7 @@ END
 $$;
 GRANT EXECUTE ON FUNCTION {schema}.touch TO PUBLIC;
 
+-- The function of such a trigger, since every trigger must name one.
 CREATE OR REPLACE FUNCTION {schema}.never_called() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
 
 -- Delete the notes of tables that are gone, or no longer watched.

@@ -23,7 +23,7 @@ $$;
 CREATE OR REPLACE PROCEDURE archiver.send(relation regclass, tag text, request jsonb)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    CALL archiver.refuse_copy();  -- to `follow`, that is an archive which is down
+    CALL archiver.refuse_copy();  -- `follow` treats this error like an archive that is down
     EXECUTE format('INSERT INTO %s VALUES ($1, $2)',
                    archiver.request_table(relation, 'requests_', 'tag text, request jsonb', 'requests'))
     USING tag, request;
@@ -188,6 +188,7 @@ BEGIN
 END
 $$;
 
+-- Raise if one of some altered foreign tables now leads to an archived table that is not its owner's.
 CREATE OR REPLACE PROCEDURE archiver.refuse_repointing(altered oid[])
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

@@ -98,7 +98,7 @@ BEGIN
 END
 $$;
 
--- A kept key; all NULL if it has ceased to be. `locking` is for callers who go on to look for its
+-- A kept key; all NULL if `kept_keys` leaves it out. `locking` is for callers who go on to look for its
 -- partitions, which an old snapshot would show as they were.
 CREATE OR REPLACE FUNCTION archiver.key_in_force(key_id text, locking boolean) RETURNS archiver.kept_keys
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

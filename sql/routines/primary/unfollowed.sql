@@ -44,6 +44,7 @@ BEGIN
 END
 $$;
 
+-- The same for an INSERT, which is routed to its partition without the planner.
 CREATE OR REPLACE FUNCTION archiver.require_followed() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -52,7 +53,7 @@ BEGIN
 END
 $$;
 
--- Give a foreign table of ours both, unless it has them.
+-- Give a foreign table of ours the statistics object and the trigger that ask, unless it has them.
 CREATE OR REPLACE PROCEDURE archiver.guard_unfollowed(relation regclass, archived_name text)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
