@@ -17,7 +17,7 @@ from archiver.errors import DisturbedError
 from archiver.journal.log import Log
 from archiver.journal.records import Location, SavedDefinition
 from archiver.periods import Span
-from archiver.schema import foreign_keys, obstacles
+from archiver.schema import containers, foreign_keys
 from archiver.schema.exchange import staged_name
 from archiver.schema.foreign_keys import ForeignKey
 from archiver.schema.id_ranges import IdRange
@@ -174,7 +174,7 @@ class Job:
             )
             or any(map(is_disturbed, self.logged, triggers))
             or (self.types and used_by(primary, parent) != self.types)
-            or obstacles.find(primary, name, parent, self.obstacle_kinds)
+            or any(containers.in_the_way(primary, self.table, self.partition, self.obstacle_kinds))
         ):
             raise DisturbedError(
                 f"{self.label} was altered or truncated while it was being copied",

@@ -283,12 +283,15 @@ def test_a_primary_restored_to_before_a_compaction(clusters):
     site.run("verify")
 
 
-def test_what_hangs_on_a_part_of_a_container_stops_a_rewrite(site):
+def test_what_hangs_on_a_part_of_a_container_stops_a_rewrite(site, network):
     site.history(series=2, step=86400)
     site.sql(WITH_ID)
     site.init("--move-keys")
     site.run("move", "2018-01")
-    site.sql("CREATE VIEW direct AS TABLE history_y2018m01_late")
+    view = "CREATE VIEW direct AS TABLE history_y2018m01_late"
+    network.at(*PHASES["catch-up"], do=lambda: site.sql(view))
+    assert "direct depends on it" in site.run("compact", "2018-01", code=1).err
+    assert site.leftovers() == []
     assert_refused(site, "restore", "2018-01", saying="direct depends on it")
     site.sql("""DROP VIEW direct;
         CREATE TABLE third PARTITION OF history_y2018m01 FOR VALUES FROM (1000) TO (2000)""")

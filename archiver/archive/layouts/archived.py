@@ -44,7 +44,7 @@ class ArchivedLayout(Layout):
     @classmethod
     def drop(cls, relation: Name) -> list[Sql]:
         tables = [*cls.tables(relation), cls.spool(relation)]
-        functions = [relation.plus(suffix) for suffix in ("_allow", "_write", "_check", "_log")]
+        functions = [relation.plus(suffix) for suffix in ("_allow", "_write", "_log")]
         return [
             *(sql("DROP TABLE IF EXISTS {}", table) for table in tables),
             *(sql("DROP FUNCTION IF EXISTS {}", function) for function in functions),
