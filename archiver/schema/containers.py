@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from archiver.catalog.definition import Definition, Index
 from archiver.db import Context, Session
-from archiver.db.sql import Name, Sql, ident, raw, sql
+from archiver.db.sql import Name, Sql, ident, sql
 from archiver.errors import ArchiverError
 from archiver.schema import ddl, exchange, obstacles
 from archiver.schema.id_ranges import IdRange
@@ -75,7 +75,6 @@ def install(
     container = replace(like, unlogged=False, tablespace=None, replica_identity="d")
     # From the top down: only the table that is attached takes on the parent's identity column.
     return [
-        raw("SET LOCAL archiver.following = 'on'"),  # the event trigger must not see it half made
         *ddl.create_table(name, container, partition_by=ids.column),
         *ddl.add_checks(name, like.checks),
         *ddl.copy_attributes(name, container),
@@ -84,7 +83,6 @@ def install(
         *exchange.install(session, table, late, late_like, indexes, replacing, under=name),
         *ddl.copy_triggers(like),
         sql("CALL archiver.give_spanning_triggers({})", name.quoted),
-        raw("SET LOCAL archiver.following = ''"),
     ]
 
 
