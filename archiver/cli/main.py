@@ -1,5 +1,6 @@
 """The entry point: from a command line to an exit code, with no traceback on the way."""
 
+import gc
 import re
 import signal
 import sys
@@ -85,6 +86,7 @@ def _is_check(called: list[str], arguments: list[str]) -> bool:
 
 
 def main() -> None:
+    gc.freeze()  # collecting among all that was imported takes a tenth of a second, mostly at exit
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:  # respect nohup
             signal.signal(stop, signal.default_int_handler)
