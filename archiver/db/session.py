@@ -121,8 +121,9 @@ class Session:
         if connection.info.server_version < 150000:
             raise ArchiverError(f"{self.label} is older than PostgreSQL 15", hint="upgrade it")
         connection.execute(load("session", lock_timeout=f"{max(self._lock_timeout, 5):.0f}s"))
-        if self._for_tables:
-            path = load("catalog/function_path", unused_too=False)
+        self._path, unpinned = BARE, load("catalog/unpinned_functions", unused_too=False)
+        if self._for_tables and connection.execute(unpinned).rowcount:
+            path = load("catalog/function_path", unpinned=unpinned)
             choose = sql("SELECT set_config('search_path', ({}), false)", path)
             self._path = connection.execute(choose).fetchall()[0][0]
 

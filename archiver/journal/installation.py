@@ -74,10 +74,11 @@ def migrations(server: ServerId, namespace: str, current: int) -> list[Sql]:
         *(path for name, path in _files("migrations", side) if int(name[:3]) > current),
         *(path for _, path in _files("routines", side)),
     ]
+    unpinned = load("catalog/unpinned_functions", unused_too=True)
     parts = {
         "schema": ident(schema),
         "namespace": namespace,
-        "function_path": load("catalog/function_path", unused_too=True),
+        "function_path": load("catalog/function_path", unpinned=unpinned),
         "text_settings": _TEXT_SETTINGS,
     }
     return [

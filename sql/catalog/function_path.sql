@@ -2,20 +2,9 @@
 -- unaccent() with no schema. Indexes, checks and generated columns make us run those.
 --
 -- It has no schema of the application unless there is such a function, and never one in which a
--- stranger could have put a function that we would then run. With `unused_too`, a function counts
--- before any table uses it, which is how it begins on an archive.
+-- stranger could have put a function that we would then run.
 WITH unpinned AS MATERIALIZED (
-    SELECT DISTINCT p.pronamespace AS schema
-    FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
-    WHERE p.oid >= 16384  -- not built in
-      AND l.lanname NOT IN ('c', 'internal')
-      AND p.prorettype NOT IN ('trigger'::regtype, 'event_trigger'::regtype)
-      AND NOT EXISTS (SELECT FROM unnest(p.proconfig) AS setting WHERE setting ^@ 'search_path=')
-      AND ({unused_too} OR EXISTS (
-          SELECT FROM pg_depend d
-          WHERE d.refclassid = 'pg_proc'::regclass AND d.refobjid = p.oid
-            AND d.classid IN ('pg_class'::regclass, 'pg_constraint'::regclass,
-                              'pg_attrdef'::regclass, 'pg_statistic_ext'::regclass)))
+    {unpinned}
 ), trusted AS (
     -- Those who can make us run their code anyway: superusers, and the owners of the database and
     -- of our tables. To pg_has_role, a superuser is a member of every role.
