@@ -177,20 +177,21 @@ def _relink(
         apparent_bytes=None,
         disk_bytes=None,
     )
+    if not is_live:  # `online` does the rest
+        context.primary.execute(record)
+        return f"relinked {report}"
     if remakes:
         TakeOffline(table, partition.span).execute(context, table)
         context.primary.execute(record)
         table = observe(context, table.configured)
         BringOnline(table, partition.span).execute(context, table)
-        return f"relinked {report}"
-    if not is_live:  # `online` does the rest
-        context.primary.execute(record)
-        return f"relinked {report}"
-    mapping = sql("CALL archiver.map_columns({}, {}, true)", partition.name.quoted, schema.json)
-    location = Location(new.archive, new.relation, new.item.layout)
-    repoint.repoint(context, table, partition, location, record, mapping)
-    [archived] = store.COPIES.read(context.primary, id=old.id)
-    follow(context, table.name, partition.name, archived)
+    else:
+        mapping = sql("CALL archiver.map_columns({}, {}, true)", partition.name.quoted, schema.json)
+        location = Location(new.archive, new.relation, new.item.layout)
+        repoint.repoint(context, table, partition, location, record, mapping)
+    relinked = observe(context, table.configured).at(partition.span)
+    assert relinked.archived is not None
+    follow(context, table.name, relinked.foreign_table, relinked.archived)
     return f"relinked {report}"
 
 
