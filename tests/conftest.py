@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import tempfile
@@ -41,6 +42,10 @@ def pytest_configure():
     usable = os.access(MEMORY, os.W_OK) and not os.statvfs(MEMORY).f_flag & os.ST_NOEXEC
     if "TMPDIR" not in os.environ and usable and shutil.disk_usage(MEMORY).free > MEMORY_NEEDED:
         tempfile.tempdir = MEMORY
+
+
+def pytest_collection_finish():
+    gc.freeze()  # as the command does after its imports
 
 
 def pytest_addoption(parser):
