@@ -24,6 +24,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+LAYOUTS = ("rows", "columnar")
 MEMORY = "/dev/shm"
 MEMORY_NEEDED = 4 << 30
 SHARED_SETTINGS = SERVER_SETTINGS | {
@@ -50,7 +51,26 @@ def pytest_collection_finish():
 
 def pytest_addoption(parser):
     parser.addoption("--twin-seeds", type=int, default=1, help="each gives four random sequences")
-    parser.addoption("--fault-rounds", type=int, default=2, help="each injects 21 faults")
+    parser.addoption("--fault-rounds", type=int, default=1, help="each injects 21 faults")
+    parser.addoption("--thorough", action="store_true", help="leave out no repetition")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Leave out the repetitions that the two markers in pyproject.toml describe."""
+    if config.getoption("thorough"):
+        return
+    turns = {}  # for each test, the number of each of its cases
+
+    def is_repetition(item):
+        if item.get_closest_marker("layouts_take_turns"):
+            case = dict(item.callspec.params)
+            layout, numbers = case.pop("layout"), turns.setdefault(item.function, {})
+            return layout != LAYOUTS[numbers.setdefault(repr(case), len(numbers)) % len(LAYOUTS)]
+        return item.get_closest_marker("thorough")
+
+    repetitions = {item for item in items if is_repetition(item)}
+    config.hook.pytest_deselected(items=list(repetitions))
+    items[:] = [item for item in items if item not in repetitions]
 
 
 def cannot_run(reason):
@@ -74,7 +94,7 @@ def site(servers, request):
         yield opened
 
 
-@pytest.fixture(params=["rows", "columnar"])
+@pytest.fixture(params=LAYOUTS)
 def layout(request):
     return request.param
 

@@ -17,6 +17,7 @@ def test_a_month_moves_and_comes_back(site, layout):
     assert site.leftovers() == []
 
 
+@pytest.mark.layouts_take_turns
 @pytest.mark.parametrize("key", [False, True])
 def test_the_application_does_not_notice(site, layout, key):
     site.history(series=20, step=1800, key=key)
@@ -53,6 +54,7 @@ def test_a_role_with_only_table_grants_reads_and_writes(site, layout):
     site.run("verify")
 
 
+@pytest.mark.layouts_take_turns
 @pytest.mark.parametrize(
     ("kind", "settings", "lower", "upper", "inside"),
     [

@@ -51,6 +51,7 @@ def assert_in_order(site, layout):
     assert site.on_stored(out_of_order) == [(0,)]
 
 
+@pytest.mark.layouts_take_turns
 @pytest.mark.parametrize("name", TABLES)
 def test_any_table_arrives_whole_and_in_order(site, network, layout, name):
     kind, values, is_packed = TABLES[name]
@@ -65,6 +66,7 @@ def test_any_table_arrives_whole_and_in_order(site, network, layout, name):
     assert site.leftovers() == []
 
 
+@pytest.mark.layouts_take_turns
 @pytest.mark.parametrize(
     "kind",
     ["side", "known_side", "label", "varchar(9)", 'text COLLATE "POSIX"', "bytea", "numeric"],
@@ -98,6 +100,7 @@ def test_the_primary_can_sort_instead(site, layout):
     assert_in_order(site, layout)
 
 
+@pytest.mark.layouts_take_turns
 @pytest.mark.parametrize("name", ["in no order", "a row a series"])
 def test_a_primary_without_temporary_space_can_move(site, layout, name):
     kind, values, _ = TABLES[name]

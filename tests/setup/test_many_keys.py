@@ -21,6 +21,7 @@ def daily(site, days):
     site.init()
 
 
+@pytest.mark.thorough
 def test_two_years_of_days_at_the_default_budget(site):
     daily(site, 730)
     files, writer = site.sql(INDEX_FILES), site.connect()

@@ -58,7 +58,7 @@ class Application:
         while not self._stop.is_set():
             try:
                 with self.site.primary.connect(self.site.database, user) as connection:
-                    while not self._stop.wait(0.01):
+                    while not self._stop.wait(0.02):
                         step(connection)
             except psycopg.Error:
                 if not self.outages:

@@ -11,7 +11,15 @@ from tests.support.site import JANUARY
 LATE = f"INSERT INTO history VALUES (1, {JANUARY}, 0, 0)"
 
 
-@pytest.mark.parametrize(("primary", "archive"), [(15, 18), (18, 15), (17, 16), (16, 17)])
+@pytest.mark.parametrize(
+    ("primary", "archive"),
+    [
+        (15, 18),
+        (17, 16),
+        pytest.param(18, 15, marks=pytest.mark.thorough),
+        pytest.param(16, 17, marks=pytest.mark.thorough),
+    ],
+)
 def test_different_majors(clusters, primary, archive):
     site = clusters.site(primary, archive)
     site.history(key=True)
