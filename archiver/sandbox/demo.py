@@ -19,7 +19,7 @@ from archiver.sandbox.pair import Pair, pair
 from archiver.sandbox.server import Server
 
 MONTHS = ["2018-01", "2018-02", "2018-03", "2018-04"]
-SERIES, STEP = 20, 60
+SERIES, STEP = 10, 60
 WRITTEN_SERIES = 1  # below those that are loaded
 TABLESPACE = "compressed"
 QUERY = (
