@@ -50,7 +50,12 @@ def pytest_collection_finish():
 
 
 def pytest_addoption(parser):
-    parser.addoption("--twin-seeds", type=int, default=1, help="each gives four random sequences")
+    parser.addoption(
+        "--twin-seeds",
+        type=int,
+        default=1,
+        help="each gives two random sequences, or four with --thorough",
+    )
     parser.addoption("--fault-rounds", type=int, default=1, help="each injects 21 faults")
     parser.addoption("--thorough", action="store_true", help="leave out no repetition")
 

@@ -58,6 +58,7 @@ def test_an_archive_without_fsync_or_passwords(site, servers):
         assert set(other.tiers().values()) == {"hot"}
 
 
+@pytest.mark.layouts_take_turns
 def test_draining_one_archive_into_another(site, clusters, layout):
     site.add_archive("newer", clusters.new("newer", 18))
     site.configure(archive="cold")

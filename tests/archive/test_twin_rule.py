@@ -138,7 +138,7 @@ def twin_refuses(twins, statement):
     return False
 
 
-@pytest.mark.parametrize("event_trigger", [True, False])
+@pytest.mark.parametrize("event_trigger", [True, pytest.param(False, marks=pytest.mark.thorough)])
 def test_they_agree_or_it_fails(site, layout, event_trigger, seed):
     rng = random.Random(f"{layout} {event_trigger} {seed}")
     twins = Twins(site, layout)

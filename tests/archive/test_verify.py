@@ -15,6 +15,7 @@ def test_the_applications_writes_are_not_damage(site, layout):
     assert site.partitions()["2018-01"]["rows"] == 2210
 
 
+@pytest.mark.layouts_take_turns
 @pytest.mark.parametrize(
     ("damage", "saying"),
     [

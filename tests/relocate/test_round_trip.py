@@ -68,7 +68,7 @@ def tables(draw):
     return names[0], columns, draw(st.lists(row, min_size=2, max_size=20))
 
 
-@pytest.mark.parametrize("layout", ["rows", "columnar"])
+@pytest.mark.parametrize("layout", [pytest.param("rows", marks=pytest.mark.thorough), "columnar"])
 @settings(max_examples=7, phases=[Phase.generate])
 @given(table=tables())
 def test_any_columns_and_values(servers, layout, table):

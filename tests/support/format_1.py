@@ -40,6 +40,7 @@ def extract(folder):
     tar = folder / "release.tar"
     programs.run("git", "-c", f"safe.directory={ROOT}", "archive", "-o", tar, RELEASE, cwd=ROOT)
     programs.run("tar", "-xf", tar, cwd=folder)
+    programs.run(sys.executable, "-m", "compileall", "-q", "archiver", cwd=folder)
     imported = programs.run(
         sys.executable, "-c", "import archiver; print(archiver.__file__)", cwd=folder
     )
