@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import HealthCheck, settings
 
+from archiver.archive.layouts.registry import LAYOUTS
 from archiver.errors import ArchiverError
 from archiver.sandbox import btrfs, programs
 from archiver.sandbox.pair import pair, running, scratch_folder
@@ -24,7 +25,6 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-LAYOUTS = ("rows", "columnar")
 MEMORY = "/dev/shm"
 MEMORY_NEEDED = 4 << 30
 SHARED_SETTINGS = SERVER_SETTINGS | {
@@ -70,7 +70,8 @@ def pytest_collection_modifyitems(config, items):
         if item.get_closest_marker("layouts_take_turns"):
             case = dict(item.callspec.params)
             layout, numbers = case.pop("layout"), turns.setdefault(item.function, {})
-            return layout != LAYOUTS[numbers.setdefault(repr(case), len(numbers)) % len(LAYOUTS)]
+            number = numbers.setdefault(repr(case), len(numbers))
+            return layout != list(LAYOUTS)[number % len(LAYOUTS)]
         return item.get_closest_marker("thorough")
 
     repetitions = {item for item in items if is_repetition(item)}
@@ -99,7 +100,7 @@ def site(servers, request):
         yield opened
 
 
-@pytest.fixture(params=LAYOUTS)
+@pytest.fixture(params=list(LAYOUTS))
 def layout(request):
     return request.param
 

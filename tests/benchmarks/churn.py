@@ -3,7 +3,8 @@
 import signal
 import time
 
-from tests.benchmarks.moves import LAYOUTS, MB, unpartition
+from archiver.archive.layouts.registry import LAYOUTS
+from tests.benchmarks.moves import MB, unpartition
 from tests.benchmarks.rig import command, table
 from tests.benchmarks.shapes import REFERENCE
 from tests.support.site import eventually

@@ -3,6 +3,7 @@
 import time
 from statistics import median
 
+from archiver.archive.layouts.registry import LAYOUTS
 from tests.benchmarks.rig import table
 
 MONTHS = [f"{2008 + n // 12}-{n % 12 + 1:02}" for n in range(120)]
@@ -34,7 +35,7 @@ def other_table(site):
 
 def migrations(rig):
     rows = []
-    for layout in ("rows", "columnar"):
+    for layout in LAYOUTS:
         for series in (1, 40):
             with rig.site() as site:
                 site.history(MONTHS, series=series)

@@ -4,11 +4,11 @@ from dataclasses import replace
 from itertools import product
 from statistics import median
 
+from archiver.archive.layouts.registry import LAYOUTS
 from tests.benchmarks.queries import QUERIES, latency
 from tests.benchmarks.rig import TUNED, command, recipe, share, table, timed
 from tests.benchmarks.shapes import CONTRASTING, MOVED_ONLY, OTHERS, REFERENCE, TEN_TIMES
 
-LAYOUTS = ("rows", "columnar")
 VERBS = ("move", "verify", "compact", "restore")
 MB = 10**6
 
